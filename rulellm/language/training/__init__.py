@@ -1,0 +1,1 @@
+"""Generates the parser's training data and trains its adapter."""

@@ -1,0 +1,105 @@
+"""Read and check the lexicon, whose format is in ``lexicon/README.md``."""
+
+from __future__ import annotations
+
+import re
+import sys
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+FOLDER = Path(__file__).with_name("lexicon")
+KINDS = ("person", "org", "place", "thing", "value", "number", "date")
+SLOT = re.compile(r"\{([a-enm])(?::([^}]+))?\}")
+# How many sets a step takes from the stack, and how many it leaves.
+_ARITY = (
+    dict.fromkeys([*"abcdenm", "all"], (0, 1))
+    | dict.fromkeys(["<", ">", "<=", ">=", "other", "max", "min"], (1, 1))
+    | dict.fromkeys(["and", "or", "minus"], (2, 1))
+    | dict.fromkeys(["list", "count"], (1, 0))
+    | dict.fromkeys(["is", "isnt", "total"], (2, 0))
+)
+
+
+@dataclass
+class Entry:
+    """The wording of one relation."""
+
+    name: str
+    ends: list[str]
+    labels: list[str]
+    forward: list[str]
+    inverse_labels: list[str] = field(default_factory=list)
+    backward: list[str] = field(default_factory=list)
+    tail_nouns: list[str] = field(default_factory=list)
+    head_nouns: list[str] = field(default_factory=list)
+    ask_tail: list[str] = field(default_factory=list)
+    ask_head: list[str] = field(default_factory=list)
+    fellows: list[str] = field(default_factory=list)
+    greater: list[str] = field(default_factory=list)
+    less: list[str] = field(default_factory=list)
+    most: list[str] = field(default_factory=list)
+    least: list[str] = field(default_factory=list)
+    one: bool = False
+    symmetric: bool = False
+
+
+@dataclass
+class Field:
+    """One file of the lexicon."""
+
+    name: str
+    types: dict[str, list[str]]
+    relations: dict[str, Entry]
+    questions: dict[str, str]
+    statements: dict[str, str]
+
+
+def load(path: Path) -> Field:
+    """Read one field, raising ``ValueError`` with every fault found in it."""
+    data = tomllib.loads(path.read_text(encoding="utf-8"))
+    relations = {name: Entry(name, **entry) for name, entry in data["relations"].items()}
+    found = Field(path.stem, data["types"], relations, data["questions"], data["statements"])
+    faults = [f"type {name}: unknown kind" for name, t in found.types.items() if t[0] not in KINDS]
+    for entry in relations.values():
+        faults += [f"{entry.name}: {fault}" for fault in _entry_faults(entry, found)]
+    for text, program in (found.questions | found.statements).items():
+        faults += [f"{text!r}: {fault}" for fault in _program_faults(text, program, found)]
+    if faults:
+        raise ValueError("\n".join(f"{path}: {fault}" for fault in faults))
+    return found
+
+
+def _entry_faults(entry: Entry, found: Field) -> list[str]:
+    faults = [f"unknown type {end}" for end in entry.ends if end not in found.types]
+    if entry.name in _ARITY:
+        faults.append("the name is a program step")
+    phrases = entry.forward + entry.backward + entry.greater + entry.less
+    for phrase in phrases + entry.ask_tail + entry.ask_head + entry.most + entry.least:
+        if phrase.count("{}") != 1:
+            faults.append(f"{phrase!r} needs one {{}}")
+    for phrase in phrases:
+        verb = phrase.split()[0]
+        if not (verb.endswith("s") or "/" in verb or verb in ("had", "can", "will", "must", "may")):
+            faults.append(f"{phrase!r} must start with a verb in -s, or past/base")
+    return faults
+
+
+def _program_faults(text: str, program: str, found: Field) -> list[str]:
+    slots = {slot for slot, _ in SLOT.findall(text)}
+    depth = 0
+    for step in program.split():
+        if step not in _ARITY and step.rstrip("~") not in found.relations:
+            return [f"unknown step {step}"]
+        if step in tuple("abcdenm") and step not in slots:
+            return [f"{step} is not in the text"]
+        takes, leaves = _ARITY.get(step, (1, 1))
+        if depth < takes:
+            return [f"{step} has too few sets to work on"]
+        depth += leaves - takes
+    return ["the program leaves sets on the stack"] if depth else []
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        print(name, len(load(Path(name)).relations), "relations")
