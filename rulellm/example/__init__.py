@@ -1,0 +1,1 @@
+"""A small invented world of films, studios and families."""

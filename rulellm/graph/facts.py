@@ -1,0 +1,194 @@
+"""The graph: every fact stored in both directions, sorted for look-up.
+
+A *step* is a relation with a direction: ``2 * r`` goes from head to tail, ``2 * r + 1`` back, and
+``step ^ 1`` reverses one. A *group* is all the edges that leave one entity by one step.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rulellm.graph import literals
+from rulellm.graph.names import Names
+from rulellm.work import Array, frozen
+
+
+class Edges(NamedTuple):
+    """Two levels of CSR: entity to groups, and group to targets."""
+
+    groups: Array  # entity e owns the groups groups[e]:groups[e + 1]
+    step: Array  # each group's step, ascending within an entity
+    start: Array  # group g owns target[start[g]:start[g + 1]]
+    target: Array  # ascending within a group
+
+
+def spans(starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """Lay the ranges ``starts[i]:starts[i] + sizes[i]`` end to end: each item's i, and itself."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) + (starts - (np.cumsum(sizes) - sizes))[owner]
+
+
+class Graph:
+    """An immutable set of facts."""
+
+    def __init__(self, entities: Names, relations: Names, edges: Edges) -> None:
+        self.entities = entities
+        self.relations = relations
+        self.edges = Edges(*(frozen(array, np.int32) for array in edges))
+        self.size = len(edges.target) // 2
+        self.steps = 2 * len(relations)
+        self._kinds: dict[int, str | None] = {}
+
+    @classmethod
+    def from_table(
+        cls, table: pl.DataFrame, labels: pl.DataFrame | None = None, relations: Names | None = None
+    ) -> Graph:
+        """Number the columns head, relation and tail. Given ``relations``, others are dropped."""
+        entities = Names.of(pl.concat([table["head"], table["tail"]]), labels, "entity")
+        relations = relations or Names.of(table["relation"], labels, "relation")
+        facts = _number(table, entities, relations)
+        return cls(entities, relations, _index(facts[facts[:, 1] >= 0], entities, relations))
+
+    def number(self, table: pl.DataFrame) -> Array:
+        """Rows of head, relation and tail as numbers, with -1 for a name not in the graph."""
+        return _number(table, self.entities, self.relations)
+
+    def with_facts(self, facts: Array) -> Graph:
+        """Other facts over the same names."""
+        return Graph(self.entities, self.relations, _index(facts, self.entities, self.relations))
+
+    def named(self, head: int, relation: int, tail: int) -> tuple[str, str, str]:
+        return self.entities.ids[head], self.relations.ids[relation], self.entities.ids[tail]
+
+    @cached_property
+    def owner(self) -> Array:
+        """The entity that each group leaves."""
+        count = np.arange(len(self.entities), dtype=np.int32)
+        return np.repeat(count, np.diff(self.edges.groups))
+
+    @cached_property
+    def _by_step(self) -> list[Array]:
+        narrow = self.edges.step.astype(np.min_scalar_type(self.steps))  # sorts by radix
+        order = np.argsort(narrow, kind="stable").astype(np.int32)
+        return np.split(order, np.cumsum(np.bincount(narrow, minlength=self.steps))[:-1])
+
+    @cached_property
+    def _sources(self) -> list[Array]:
+        return [frozen(self.owner[groups], np.int32) for groups in self._by_step]
+
+    def sources(self, step: int) -> Array:
+        """The entities that have this step, ascending."""
+        return self._sources[step]
+
+    def fanout(self, step: int) -> Array:
+        """How many targets each of ``sources(step)`` has."""
+        groups = self._by_step[step]
+        return self.edges.start[groups + 1] - self.edges.start[groups]
+
+    @cached_property
+    def mean_fanout(self) -> Array:
+        edges = np.bincount(self.edges.step, np.diff(self.edges.start), self.steps)
+        return edges / np.maximum(1, np.bincount(self.edges.step, minlength=self.steps))
+
+    def narrow_step(self, relation: int) -> int:
+        """The direction of a relation that has fewer answers a question."""
+        return 2 * relation + int(self.mean_fanout[2 * relation + 1] < self.mean_fanout[2 * relation])
+
+    def steps_of(self, entity: int) -> Array:
+        return self.edges.step[self.edges.groups[entity] : self.edges.groups[entity + 1]]
+
+    def targets(self, entity: int, step: int) -> Array:
+        """Where one step leads from one entity, ascending."""
+        steps = self.steps_of(entity)
+        at = int(steps.searchsorted(step))
+        if at == len(steps) or steps[at] != step:
+            return self.edges.target[:0]
+        group = self.edges.groups[entity] + at
+        return self.edges.target[self.edges.start[group] : self.edges.start[group + 1]]
+
+    def has(self, head: int, relation: int, tail: int) -> bool:
+        targets = self.targets(head, 2 * relation)
+        at = targets.searchsorted(tail)
+        return bool(at < len(targets) and targets[at] == tail)
+
+    def _ranges(self, entities: Array, step: int) -> tuple[Array, Array]:
+        sources = self.sources(step)
+        if not len(sources):
+            return np.zeros(len(entities), int), np.zeros(len(entities), int)
+        at = np.minimum(sources.searchsorted(entities.astype(np.int32)), len(sources) - 1)
+        groups = self._by_step[step][at]
+        starts = self.edges.start[groups]
+        return starts, (self.edges.start[groups + 1] - starts) * (sources[at] == entities)
+
+    def counts(self, entities: Array, step: int) -> Array:
+        """How many targets each entity has."""
+        return self._ranges(entities, step)[1]
+
+    def follow(self, entities: Array, step: int) -> tuple[Array, Array]:
+        """Every edge from ``entities``: the position of its source among them, and its target."""
+        rows, at = spans(*self._ranges(entities, step))
+        return rows, self.edges.target[at]
+
+    def pairs(self, step: int) -> tuple[Array, Array]:
+        """The sources and targets of all edges of a step, sorted."""
+        rows, targets = self.follow(self.sources(step), step)
+        return self.sources(step)[rows], targets
+
+    def facts(self) -> Array:
+        """All facts as rows of head, relation and tail."""
+        groups = np.flatnonzero(self.edges.step % 2 == 0)
+        rows, at = spans(self.edges.start[groups], np.diff(self.edges.start)[groups])
+        groups = groups[rows]
+        return np.column_stack(
+            [self.owner[groups], self.edges.step[groups] // 2, self.edges.target[at]]
+        )
+
+    @cached_property
+    def overlap(self) -> Array:
+        """How many entities have both of two steps: the graph's only notion of type."""
+        from scipy.sparse import csr_array
+
+        ones = np.ones(len(self.edges.step), np.float32)
+        shape = (len(self.entities), self.steps)
+        has = csr_array((ones, self.edges.step, self.edges.groups), shape=shape)
+        return np.asarray((has.T @ has).toarray())
+
+    def literal_kind(self, relation: int) -> str | None:
+        """``"number"`` or ``"date"`` if all the relation's tails are such."""
+        if relation not in self._kinds:
+            tails = self.sources(2 * relation + 1)
+            labels = self.entities.labels
+            kind = None
+            if all(literals.number(labels[tail]) is not None for tail in tails):
+                kind = "number"
+            elif all(literals.value(labels[tail]) is not None for tail in tails):
+                kind = "date"
+            self._kinds[relation] = kind
+        return self._kinds[relation]
+
+    def values(self, entities: Array) -> Array:
+        """Each entity's value as a number or date, or NaN."""
+        distinct, back = np.unique(entities, return_inverse=True)
+        labels = self.entities.labels
+        return np.array([literals.value(labels[e]) for e in distinct], dtype=float)[back]
+
+
+def _number(table: pl.DataFrame, entities: Names, relations: Names) -> Array:
+    columns = zip((entities, relations, entities), ("head", "relation", "tail"), strict=True)
+    return np.column_stack([names.numbers(table[column]).to_numpy() for names, column in columns])
+
+
+def _index(facts: Array, entities: Names, relations: Names) -> Edges:
+    count, steps = len(entities), 2 * len(relations)
+    head, relation, tail = facts.astype(np.int64).T
+    forward = (head * steps + 2 * relation) * count + tail
+    keys = np.concatenate([forward, (tail * steps + 2 * relation + 1) * count + head])
+    keys.sort()
+    group, target = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
+    start = np.flatnonzero(np.diff(group, prepend=-1))
+    owner, step = np.divmod(group[start], steps)
+    return Edges(owner.searchsorted(np.arange(count + 1)), step, np.append(start, len(group)), target)

@@ -1,0 +1,1 @@
+"""From a graph to knowledge: miners, constraints, signals and the ranker."""

@@ -1,0 +1,121 @@
+"""The default miner: chain rules from the paths that join the two ends of sampled facts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rulellm.graph import Graph
+from rulellm.rules import kernels
+from rulellm.rules.chains import Chains, measure, reverse
+from rulellm.rules.kernels import MAX_LENGTH, SMOOTHING
+from rulellm.work import Array, Work
+
+STRONG = 0.4  # an inference can be confident only if a rule has this weight
+_FACTS = 400_000  # facts sampled in all, if each costs as little as in a sparse graph
+_WORK = 1_500_000_000  # edges crossed in one round of measuring, over all relations
+_BODIES = 6000  # measured for one relation
+_RULES = 1000  # kept for one direction of a relation
+_QUERY_WORK = 15_000  # edges that those may cross for the mean query
+
+
+def mine(graph: Graph, work: Work) -> Chains:
+    """Find bodies, measure them on a few subjects, and keep those that pay for their cost."""
+    degree = 2 * graph.size / len(graph.entities)
+    bits = graph.steps.bit_length()
+    length = min(5 if degree < 8 else 3, 62 // bits)
+    shares = _shares(graph)
+
+    def mine_relation(relation: int, work: Work) -> Chains:
+        facts = int(np.clip(shares[relation] * _FACTS / degree, 60, 3000))
+        bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))
+        weight = np.zeros((len(bodies), 2))
+        for side in (0, 1):
+            step, budget = 2 * relation + side, int(shares[relation] * _WORK / 2)
+            walked = reverse(bodies) if side else bodies
+            weight[:, side] = _select(graph, step, walked, budget, work.share(0.5 + side))
+        used = weight.any(1)
+        return Chains(np.full(used.sum(), relation), bodies[used], weight[used])
+
+    return Chains.join(work.map(mine_relation, range(len(graph.relations)), "Mining rules"))
+
+
+def weigh(graph: Graph, chains: Chains, work: Work) -> Chains:
+    """Measure on ``graph`` each rule's weight, in the directions in which it has one."""
+    shares = _shares(graph)
+    weight = np.zeros_like(chains.weight)
+
+    def weigh_step(step: int, work: Work) -> None:
+        rules = chains.of(step // 2)
+        rules = rules[chains.weight[rules, step % 2] > 0]
+        starts = work.rng(2, step).permutation(graph.sources(step))
+        budget = int(shares[step // 2] * _WORK / 4)
+        counts, done = measure(graph, step, chains.bodies(rules, step), starts, budget, work)
+        weight[rules, step % 2] = _confidence(counts, done == len(starts))
+
+    work.map(weigh_step, range(graph.steps), "Measuring rules")
+    used = weight.any(1)
+    return Chains(chains.head[used], chains.body[used], weight[used])
+
+
+def _shares(graph: Graph) -> Array:
+    """Each relation's share of the work: by the root of its size, and less in a small graph."""
+    roots = np.sqrt([graph.fanout(2 * r).sum() for r in range(len(graph.relations))])
+    return np.asarray(roots / max(1, roots.sum()) * min(1, graph.size / 200_000) ** 0.4)
+
+
+def _confidence(counts: Array, exact: bool) -> Array:
+    hits, predictions = counts[:, 0], counts[:, 1]
+    return np.where(hits >= (2 if exact else 1), hits / (predictions + SMOOTHING), 0.0)
+
+
+def _discover(graph: Graph, relation: int, facts: int, length: int, bits: int, work: Work) -> Array:
+    rng = work.rng(0, relation)
+    heads, tails = graph.pairs(2 * relation)
+    sample = rng.permutation(len(heads))[:facts]
+    found = [np.zeros(0, np.int64)]
+    for at in range(0, len(sample), 20):
+        ends = (heads[sample[at : at + 20]], tails[sample[at : at + 20]])
+        ends = ends[::-1] if at % 40 else ends  # the first end is explored further
+        codes = kernels.discover(graph.edges, *ends, length, 1000, bits, rng.integers(1 << 31))
+        found.append(_pack(reverse(_unpack(codes, bits)), bits) if at % 40 else codes)
+        if not work.left:
+            break
+    codes, seen = np.unique(np.concatenate(found), return_counts=True)
+    bodies = _unpack(codes, bits)
+    steps = (bodies >= 0).sum(1)
+    # Paths seen often, for how many entities they reach, are the likeliest rules.
+    reach = np.where(bodies >= 0, graph.mean_fanout[bodies], 1).prod(1)
+    promise = np.where(steps <= 2, 1000 * seen, (seen - 1) / reach**0.5)
+    promise[codes == 2 * relation + 1] = 0  # the head itself
+    best = np.argsort(-promise, kind="stable")[:_BODIES]
+    return np.asarray(bodies[best[promise[best] > 0]])
+
+
+def _unpack(codes: Array, bits: int) -> Array:
+    return (codes[:, None] >> bits * np.arange(MAX_LENGTH) & (1 << bits) - 1) - 1
+
+
+def _pack(bodies: Array, bits: int) -> Array:
+    return np.asarray(((bodies + 1) << bits * np.arange(MAX_LENGTH)).sum(1))
+
+
+def _select(graph: Graph, step: int, bodies: Array, budget: int, work: Work) -> Array:
+    """Each body's weight in one direction, or 0 for those not worth walking."""
+    starts = work.rng(1, step).permutation(graph.sources(step))
+    counts, done = measure(graph, step, bodies, starts, budget // 2, work.share(0.5))
+    alive = _affordable(counts, done, 2)
+    more, extra = measure(graph, step, bodies[alive], starts[done:], budget // 2, work)
+    counts, done = counts[alive] + more, done + extra
+    kept = _affordable(counts, done, 1)
+    weight = np.zeros(len(bodies))
+    weight[alive[kept]] = _confidence(counts[kept], done == len(starts))
+    return weight
+
+
+def _affordable(counts: Array, starts: int, slack: int) -> Array:
+    """The bodies with the best confidence for their cost, within a query's budget."""
+    confidence = (counts[:, 0] + 0.1) / (counts[:, 1] + SMOOTHING)
+    cost = counts[:, 2] / max(1, starts) + 4
+    worth = confidence * np.sqrt((counts[:, 0] + 0.1) / cost)
+    order = np.argsort(-worth, kind="stable")[: _RULES * slack]
+    return np.asarray(order[np.cumsum(cost[order]) <= _QUERY_WORK * slack])

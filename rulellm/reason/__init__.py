@@ -1,0 +1,1 @@
+"""Applying knowledge: prediction, queries, closure, verdicts and proofs."""

@@ -1,0 +1,104 @@
+"""Text as vectors (sentence-transformers), and search among vectors (FAISS)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rulellm.errors import InputError
+from rulellm.work import Array, Work
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DIMENSIONS = 384
+T = TypeVar("T")
+
+
+def load_model(load: Callable[..., T], name: str, **options: Any) -> T:
+    """Load from the cache or a folder, and go to the network only if that fails."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        try:
+            return load(name, local_files_only=True, **options)
+        except (OSError, ValueError):
+            return load(name, **options)
+    except Exception as error:  # each file format and hub client has errors of its own
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"The model {name!r} cannot be loaded: {cause}") from error
+
+
+def fast_dtype(device: str) -> Any:
+    """bfloat16 where the hardware has it; elsewhere it is slower than float32."""
+    import torch
+
+    if device == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+@cache
+def _encoder() -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    model = load_model(SentenceTransformer, ENCODER)
+    model.max_seq_length = 48
+    return model.to(fast_dtype(model.device.type)).eval()
+
+
+def encode(texts: Sequence[str], work: Work | None = None, label: str | None = None) -> Array:
+    """Unit vectors, a row a text."""
+    import torch
+
+    model = _encoder()
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    # Tokenizers cannot be shared by threads; only the forward passes run side by side.
+    batches = [
+        model.preprocess([texts[i] for i in order[at : at + 128]])
+        for at in range(0, len(texts), 128)
+    ]
+
+    def run(batch: dict[str, Any], _: Work) -> Array:
+        if len(batches) > 1:
+            torch.set_num_threads(1)
+        inputs = {k: v.to(model.device) if torch.is_tensor(v) else v for k, v in batch.items()}
+        with torch.inference_mode():
+            return np.asarray(model(inputs)["sentence_embedding"].float().cpu().numpy())
+
+    threads = torch.get_num_threads()
+    try:
+        parts = (work or Work()).map(run, batches, label)
+    finally:
+        torch.set_num_threads(threads)
+    vectors = np.empty((len(texts), DIMENSIONS), np.float32)
+    vectors[order] = np.concatenate([vectors[:0], *parts])
+    return vectors
+
+
+def faiss() -> Any:
+    """FAISS on one thread: callers bring their own, and on macOS its OpenMP clashes with torch's."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    return faiss
+
+
+def nearest(queries: Array, vectors: Array, count: int) -> tuple[Array, Array]:
+    """The greatest inner products with each query, and the rows of ``vectors`` that give them."""
+    library = faiss()
+    scores, rows = library.knn(
+        queries, vectors, min(count, len(vectors)), library.METRIC_INNER_PRODUCT
+    )
+    return scores, rows
+
+
+def make_index(vectors: Array) -> Any:
+    """An exact FAISS index that stores half-precision vectors."""
+    library = faiss()
+    index = library.index_factory(DIMENSIONS, "SQfp16", library.METRIC_INNER_PRODUCT)
+    index.add(vectors)
+    return index
