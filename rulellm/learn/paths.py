@@ -47,7 +47,7 @@ def weigh(graph: Graph, chains: Chains, work: Work) -> Chains:
     def weigh_step(step: int, work: Work) -> None:
         rules = chains.of(step // 2)
         rules = rules[chains.weight[rules, step % 2] > 0]
-        starts = work.rng(2, step).permutation(graph.sources(step))
+        starts = work.rng(2, step).permutation(graph.sources(step).copy())
         budget = int(shares[step // 2] * _WORK / 4)
         counts, done = measure(graph, step, chains.bodies(rules, step), starts, budget, work)
         weight[rules, step % 2] = _confidence(counts, done == len(starts))
@@ -101,7 +101,7 @@ def _pack(bodies: Array, bits: int) -> Array:
 
 def _select(graph: Graph, step: int, bodies: Array, budget: int, work: Work) -> Array:
     """Each body's weight in one direction, or 0 for those not worth walking."""
-    starts = work.rng(1, step).permutation(graph.sources(step))
+    starts = work.rng(1, step).permutation(graph.sources(step).copy())
     counts, done = measure(graph, step, bodies, starts, budget // 2, work.share(0.5))
     alive = _affordable(counts, done, 2)
     more, extra = measure(graph, step, bodies[alive], starts[done:], budget // 2, work)

@@ -8,17 +8,11 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rulellm.language.program import OPERATIONS, Node, trees
+
 FOLDER = Path(__file__).with_name("lexicon")
 KINDS = ("person", "org", "place", "thing", "value", "number", "date")
-SLOT = re.compile(r"\{([a-enm])(?::([^}]+))?\}")
-# How many sets a step takes from the stack, and how many it leaves.
-_ARITY = (
-    dict.fromkeys([*"abcdenm", "all"], (0, 1))
-    | dict.fromkeys(["<", ">", "<=", ">=", "other", "max", "min"], (1, 1))
-    | dict.fromkeys(["and", "or", "minus"], (2, 1))
-    | dict.fromkeys(["list", "count"], (1, 0))
-    | dict.fromkeys(["is", "isnt", "total"], (2, 0))
-)
+SLOT = re.compile(r"\{([a-z])(?::([^}]+))?\}")
 
 
 @dataclass
@@ -72,7 +66,7 @@ def load(path: Path) -> Field:
 
 def _entry_faults(entry: Entry, found: Field) -> list[str]:
     faults = [f"unknown type {end}" for end in entry.ends if end not in found.types]
-    if entry.name in _ARITY:
+    if entry.name in OPERATIONS:
         faults.append("the name is a program step")
     phrases = entry.forward + entry.backward + entry.greater + entry.less
     for phrase in phrases + entry.ask_tail + entry.ask_head + entry.most + entry.least:
@@ -85,19 +79,26 @@ def _entry_faults(entry: Entry, found: Field) -> list[str]:
     return faults
 
 
+def read_program(program: str, slots: dict[str, Node], relations: list[str]) -> list[Node]:
+    """The trees of a written program; steps are numbered by the place of their relation."""
+
+    def node(word: str) -> Node:
+        if word in OPERATIONS:
+            return Node(word)
+        if word in slots:
+            return slots[word]
+        return Node("step", 2 * relations.index(word.rstrip("~")) + word.endswith("~"))
+
+    return trees([node(word) for word in program.split()])
+
+
 def _program_faults(text: str, program: str, found: Field) -> list[str]:
-    slots = {slot for slot, _ in SLOT.findall(text)}
-    depth = 0
-    for step in program.split():
-        if step not in _ARITY and step.rstrip("~") not in found.relations:
-            return [f"unknown step {step}"]
-        if step in tuple("abcdenm") and step not in slots:
-            return [f"{step} is not in the text"]
-        takes, leaves = _ARITY.get(step, (1, 1))
-        if depth < takes:
-            return [f"{step} has too few sets to work on"]
-        depth += leaves - takes
-    return ["the program leaves sets on the stack"] if depth else []
+    slots = {slot: Node("mention") for slot, _ in SLOT.findall(text)}
+    try:
+        read_program(program, slots, list(found.relations))
+    except ValueError as error:
+        return [str(error)]
+    return []
 
 
 if __name__ == "__main__":

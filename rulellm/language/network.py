@@ -1,0 +1,195 @@
+"""The parser's network: one encoder pass over a sentence and a schema, then a pointer decoder.
+
+The encoder reads the words together with the labels of the graph's relations, so it can compare
+them directly, whatever the schema. Names are replaced by markers. The decoder writes a program
+whose steps are operations, or pointers to a marker in the sentence or to a label.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rulellm.language.program import OPERATIONS, Node
+from rulellm.vectors import ENCODER, load_model
+
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
+MAX_STEPS = 64
+WORD = re.compile(r"[^\W_]+|[^\w\s]")
+# Markers take over unused slots of the vocabulary. A "maybe" is a name that is also plain words.
+_KINDS = ("question", "statement", "entity", "number", "date", "maybe", "/maybe")
+MARKERS = {name: i for i, name in enumerate([*_KINDS, "to None", "to number", "to date"], 1)}
+_WIDTH, _HEADS, _LABEL_POSITION = 256, 8, 200
+
+
+class Piece(NamedTuple):
+    """A plain word, or a mention of some kind."""
+
+    text: str
+    kind: str | None = None
+
+
+class Layout(NamedTuple):
+    """What the encoder reads, and where things stand in it."""
+
+    tokens: list[int]
+    positions: list[int]
+    owners: list[int]  # the piece that each token of the sentence belongs to
+    mentions: list[int]
+    labels: list[int]
+
+    def action(self, node: Node) -> int:
+        """A program step's number: operations first, then three kinds of pointer to each token."""
+        if node.op == "mention":
+            return len(OPERATIONS) + 3 * self.mentions[node.arg]
+        if node.op == "step":
+            return len(OPERATIONS) + 3 * self.labels[node.arg // 2] + 1 + node.arg % 2
+        return OPERATIONS.index(node.op)
+
+    def choices(self) -> list[Node]:
+        return [
+            *(Node(op) for op in OPERATIONS),
+            *(Node("mention", i) for i in range(len(self.mentions))),
+            *(Node("step", i) for i in range(2 * len(self.labels))),
+        ]
+
+
+class Reader:
+    """Turns words into tokens."""
+
+    def __init__(self, encoder: str = ENCODER) -> None:
+        from transformers import AutoTokenizer
+
+        tokenizer = load_model(AutoTokenizer.from_pretrained, encoder)
+        self.open, self.close = tokenizer.cls_token_id, tokenizer.sep_token_id
+        self.vocabulary: dict[str, int] = tokenizer.get_vocab()
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        # Split into words first, so that a user's "[SEP]" is text and not a special token.
+        self.tokens = lru_cache(100_000)(
+            lambda text: backend.encode(" ".join(WORD.findall(text)), add_special_tokens=False).ids
+        )
+
+    def lay_out(
+        self, mode: str, pieces: Sequence[Piece], labels: Sequence[tuple[str, str | None]]
+    ) -> Layout:
+        """``labels`` are each relation's words and the kind of literal it leads to, if any."""
+        tokens, owners, mentions, starts = [self.open, MARKERS[mode]], [-1, -1], [], []
+        for i, (text, kind) in enumerate(pieces):
+            if kind is None:
+                new = self.tokens(text)[:6]
+            else:
+                mentions.append(len(tokens))
+                new = [MARKERS[kind]]
+                new += [*self.tokens(text), MARKERS["/maybe"]] if kind == "maybe" else []
+            tokens += new
+            owners += [i] * len(new)
+        tokens.append(self.close)
+        positions = [min(i, _LABEL_POSITION - 1) for i in range(len(tokens))]
+        for text, kind in labels:  # all start at one position, so their order cannot matter
+            starts.append(len(tokens))
+            new = [MARKERS[f"to {kind}"], *self.tokens(text)[:10]]
+            tokens += new
+            positions += range(_LABEL_POSITION, _LABEL_POSITION + len(new))
+        return Layout(tokens, positions, owners, mentions, starts)
+
+
+def _split(x: Tensor) -> Tensor:
+    return x.unflatten(-1, (_HEADS, -1)).transpose(1, 2)
+
+
+class _Layer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in range(3))
+        self.own, self.own_out = nn.Linear(_WIDTH, 3 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
+        self.ask, self.ask_out = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, _WIDTH)
+        self.memory = nn.Linear(_WIDTH, 2 * _WIDTH)
+        self.mix = nn.Sequential(nn.Linear(_WIDTH, 384), nn.GELU(), nn.Linear(384, _WIDTH))
+        self.drop = nn.Dropout(0.1)
+
+    def forward(self, x: Tensor, memory: Tensor, real: Tensor) -> Tensor:
+        attend = functional.scaled_dot_product_attention
+        query, key, value = map(_split, self.own(self.norms[0](x)).chunk(3, -1))
+        seen = attend(query, key, value, is_causal=True)
+        x = x + self.drop(self.own_out(seen.transpose(1, 2).flatten(2)))
+        key, value = map(_split, memory.chunk(2, -1))
+        seen = attend(_split(self.ask(self.norms[1](x))), key, value, real[:, None, None])
+        x = x + self.drop(self.ask_out(seen.transpose(1, 2).flatten(2)))
+        return torch.add(x, self.drop(self.mix(self.norms[2](x))))
+
+
+class Encoded(NamedTuple):
+    actions: Tensor  # a vector for every action
+    memories: list[Tensor]
+    real: Tensor  # which tokens are not padding
+    unsupported: Tensor  # for each token, the log-odds that the schema cannot express it
+
+
+class ParserNetwork(nn.Module):
+    def __init__(self, encoder: str = ENCODER) -> None:
+        from transformers import AutoModel
+
+        super().__init__()
+        self.encoder: Any = load_model(AutoModel.from_pretrained, encoder, dtype=torch.float32)
+        self.encoder.pooler = None
+        self.encoder.requires_grad_(False)
+        size = self.encoder.config.hidden_size
+        self.markers = nn.Parameter(torch.randn(len(MARKERS) + 1, size) * 0.05)
+        self.operations = nn.Parameter(torch.randn(len(OPERATIONS), _WIDTH) * 0.5)
+        self.places = nn.Parameter(torch.randn(MAX_STEPS, _WIDTH) * 0.2)
+        self.project = nn.Linear(size, 4 * _WIDTH)
+        self.layers = nn.ModuleList(_Layer() for _ in range(2))
+        self.point = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH))
+        self.tag = nn.Sequential(nn.Linear(size, 128), nn.GELU(), nn.Linear(128, 1))
+
+    def encode(self, tokens: Tensor, positions: Tensor) -> Encoded:
+        real, schema = tokens > 0, positions >= _LABEL_POSITION
+        words = self.encoder.embeddings.word_embeddings(tokens)
+        marks = functional.embedding(tokens.clamp(max=len(MARKERS)), self.markers)
+        states = self.encoder(
+            inputs_embeds=torch.where((tokens <= len(MARKERS))[..., None], marks, words),
+            attention_mask=real,
+            token_type_ids=schema.long(),
+            position_ids=positions,
+        ).last_hidden_state
+        # A label is the mean of its tokens: a run of them starts wherever the position drops.
+        run = (~schema | (positions == _LABEL_POSITION)).cumsum(1)
+        same = (run[:, :, None] == run[:, None]).to(states.dtype)
+        pooled = same @ states / same.sum(-1, keepdim=True)
+        memory, pointers = self.project(pooled).tensor_split([_WIDTH], -1)
+        actions = torch.cat(
+            [self.operations.expand(len(tokens), -1, -1), pointers.reshape(len(tokens), -1, _WIDTH)], 1
+        )
+        memories = [layer.memory(memory) for layer in self.layers]  # type: ignore[operator]
+        return Encoded(actions, memories, real, self.tag(states)[..., 0])
+
+    def decode(self, encoded: Encoded, previous: Tensor) -> Tensor:
+        """Scores for the action that follows each of ``previous``, which begin with action 0."""
+        x = encoded.actions.gather(1, previous[..., None].expand(-1, -1, _WIDTH))
+        x = x + self.places[: previous.shape[1]]
+        for layer, memory in zip(self.layers, encoded.memories, strict=True):
+            x = layer(x, memory, encoded.real)
+        return torch.bmm(self.point(x), encoded.actions.mT) / _WIDTH**0.5
+
+
+@cache
+def load(adapter: Path = ADAPTER) -> tuple[Reader, ParserNetwork]:
+    """The encoder with the trained adapter merged in."""
+    from safetensors.torch import load_file
+
+    network = ParserNetwork().eval().requires_grad_(False)
+    weights = {name: tensor.float() for name, tensor in load_file(adapter).items()}
+    for name, parameter in network.named_parameters():
+        if f"{name}.up" in weights:
+            parameter += weights[f"{name}.up"] @ weights[f"{name}.down"]
+        elif not name.startswith("encoder."):
+            parameter.copy_(weights[name])
+    return Reader(), network

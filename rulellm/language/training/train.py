@@ -1,0 +1,142 @@
+"""Train the parser's adapter: ``python -m rulellm.language.training.train --help``."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import parametrize
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from rulellm.language.network import ADAPTER, ParserNetwork, Reader
+from rulellm.language.program import OPERATIONS
+from rulellm.language.training import lexicon
+from rulellm.language.training.examples import Examples
+from rulellm.vectors import ENCODER
+
+Batch = list[Tensor]
+
+
+class LowRank(nn.Module):
+    """LoRA: a frozen weight plus a trained product of two thin matrices."""
+
+    def __init__(self, weight: Tensor, rank: int) -> None:
+        super().__init__()
+        self.up = nn.Parameter(torch.zeros(weight.shape[0], rank))
+        self.down = nn.Parameter(torch.randn(rank, weight.shape[1]) / weight.shape[1] ** 0.5)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight + self.up @ self.down
+
+
+class Batches(IterableDataset[Batch]):
+    def __init__(self, fields: list[lexicon.Field], encoder: str, size: int, seed: int) -> None:
+        self.fields, self.encoder, self.size, self.seed = fields, encoder, size, seed
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        seed = 1000 * self.seed + (worker.id if worker else 0)
+        examples = Examples(self.fields, Reader(self.encoder), seed)
+        while True:
+            drawn = [examples.draw() for _ in range(self.size)]
+            columns = [
+                ([e.layout.tokens for e in drawn], 0),
+                ([e.layout.positions for e in drawn], 0),
+                ([e.actions for e in drawn], -100),
+                ([[int(flag) for flag in e.unsupported] for e in drawn], -1),
+                ([e.layout.mentions for e in drawn], 0),
+                ([e.layout.labels for e in drawn], 0),
+            ]
+            yield [_padded(rows, filler) for rows, filler in columns]
+
+
+def _padded(rows: list[list[int]], filler: int) -> Tensor:
+    width = max(map(len, rows))
+    return torch.tensor([row + [filler] * (width - len(row)) for row in rows], dtype=torch.long)
+
+
+def assess(network: ParserNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The loss on a batch, and the share of its programs that are wholly right."""
+    tokens, positions, actions, flags, mentions, labels = batch
+    encoded = network.encode(tokens, positions)
+    scores = network.decode(encoded, functional.pad(actions[:, :-1].clamp(min=0), (1, 0))).float()
+    blank = torch.zeros_like(tokens, dtype=torch.bool)
+    named, labelled = (blank.scatter(1, at, at > 0) for at in (mentions, labels))
+    allowed = torch.stack([named, labelled, labelled], -1).flatten(1)
+    allowed = functional.pad(allowed, (len(OPERATIONS), 0), value=True)
+    scores = scores.masked_fill(~allowed[:, None], -1e4)
+    loss = functional.cross_entropy(scores.flatten(0, 1), actions.flatten(), reduction="sum")
+    tagging = functional.binary_cross_entropy_with_logits(
+        encoded.unsupported[:, : flags.shape[1]].float(), (flags > 0).float(), flags >= 0, reduction="sum"
+    )
+    right = ((scores.argmax(-1) == actions) | (actions < 0)).all(1)
+    return (loss + 0.4 * tagging) / len(tokens), right.float().mean()
+
+
+def save(network: ParserNetwork, path: Path) -> None:
+    trained = {
+        name.replace("parametrizations.weight.0", "weight"): parameter.detach().half().cpu()
+        for name, parameter in network.named_parameters()
+        if parameter.requires_grad
+    }
+    save_file(trained, path)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description="Train the question and claim parser.")
+    parser.add_argument("--out", type=Path, default=ADAPTER)
+    parser.add_argument("--encoder", default=ENCODER)
+    parser.add_argument("--hold-out", nargs="*", default=[], help="fields to test on, not train on")
+    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--batch", type=int, default=192)
+    parser.add_argument("--rate", type=float, default=1e-3)
+    parser.add_argument("--rank", type=int, default=32)
+    parser.add_argument("--workers", type=int, default=1)
+    options = parser.parse_args(arguments)
+    torch.manual_seed(0)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    fields = [lexicon.load(path) for path in sorted(lexicon.FOLDER.glob("*.toml"))]
+    unseen = [field for field in fields if field.name in options.hold_out]
+    seen = [field for field in fields if field not in unseen]
+    tests = list(islice(Batches(unseen or seen, options.encoder, options.batch, 1), 8))
+
+    network = ParserNetwork(options.encoder)
+    for module in list(network.encoder.modules()):
+        if isinstance(module, nn.Linear):
+            parametrize.register_parametrization(module, "weight", LowRank(module.weight, options.rank))
+    network.to(device)
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(trained, options.rate, weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / 150, 1 - step / options.steps)
+    )
+    data = Batches(seen, options.encoder, options.batch, 0)
+    loader = DataLoader(data, batch_size=None, num_workers=options.workers)
+    for step, batch in enumerate(islice(loader, options.steps), 1):
+        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            loss, right = assess(network.train(), [part.to(device) for part in batch])
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(trained, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.step()
+        if step % 1000 == 0 or step == options.steps:
+            with torch.no_grad():
+                scores = [assess(network.eval(), [p.to(device) for p in test]) for test in tests]
+            test_loss, test_right = torch.tensor(scores).mean(0)
+            print(
+                f"step {step}: loss {loss.item():.2f}, right {right:.3f}; "
+                f"test loss {test_loss:.2f}, right {test_right:.3f}",
+                flush=True,
+            )
+            save(network, options.out)
+
+
+if __name__ == "__main__":
+    main()
