@@ -90,10 +90,11 @@ def faiss() -> Any:
 def nearest(queries: Array, vectors: Array, count: int) -> tuple[Array, Array]:
     """The greatest inner products with each query, and the rows of ``vectors`` that give them."""
     library = faiss()
-    scores, rows = library.knn(
-        queries, vectors, min(count, len(vectors)), library.METRIC_INNER_PRODUCT
-    )
-    return scores, rows
+    scores = np.ascontiguousarray(queries @ vectors.T, np.float32)  # FAISS's own BLAS is slower
+    best = library.ResultHeap(len(queries), min(count, len(vectors)), keep_max=True)
+    best.heaps.addn(len(vectors), library.swig_ptr(scores))
+    best.finalize()
+    return best.D, best.I
 
 
 def make_index(vectors: Array) -> Any:

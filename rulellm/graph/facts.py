@@ -12,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rulellm.errors import InputError
 from rulellm.graph import literals
 from rulellm.graph.names import Names
 from rulellm.work import Array, frozen
+
+MAX_RELATIONS = 5000
 
 
 class Edges(NamedTuple):
@@ -45,11 +48,25 @@ class Graph:
 
     @classmethod
     def from_table(
-        cls, table: pl.DataFrame, labels: pl.DataFrame | None = None, relations: Names | None = None
+        cls,
+        table: pl.DataFrame,
+        labels: pl.DataFrame | None = None,
+        relations: Names | None = None,
+        unused: pl.DataFrame | None = None,
     ) -> Graph:
-        """Number the columns head, relation and tail. Given ``relations``, others are dropped."""
-        entities = Names.of(pl.concat([table["head"], table["tail"]]), labels, "entity")
-        relations = relations or Names.of(table["relation"], labels, "relation")
+        """Number the columns head, relation and tail.
+
+        Given ``relations``, facts of others are dropped. The names in ``unused``, a table of the
+        same kind that may have nulls, get a number though no fact has them.
+        """
+        names = table if unused is None else pl.concat([table, unused])
+        entities = Names.of(pl.concat([names["head"], names["tail"]]), labels, "entity")
+        relations = relations or Names.of(names["relation"], labels, "relation")
+        if len(relations) > MAX_RELATIONS:
+            raise InputError(
+                f"The graph has {len(relations):,} relations, and the limit is {MAX_RELATIONS:,}. "
+                "Are the columns in the order head, relation, tail?"
+            )
         facts = _number(table, entities, relations)
         return cls(entities, relations, _index(facts[facts[:, 1] >= 0], entities, relations))
 
@@ -157,13 +174,22 @@ class Graph:
         has = csr_array((ones, self.edges.step, self.edges.groups), shape=shape)
         return np.asarray((has.T @ has).toarray())
 
+    def plausible(self, step: int) -> Array:
+        """The entities of the kinds that have this step, whether they have it or not."""
+        found = np.zeros(len(self.entities), bool)
+        for other in np.flatnonzero(self.overlap[step] > 0.05 * self.overlap.diagonal()):
+            found[self.sources(other)] = True
+        return np.flatnonzero(found)
+
     def literal_kind(self, relation: int) -> str | None:
         """``"number"`` or ``"date"`` if all the relation's tails are such."""
         if relation not in self._kinds:
             tails = self.sources(2 * relation + 1)
             labels = self.entities.labels
             kind = None
-            if all(literals.number(labels[tail]) is not None for tail in tails):
+            if not len(tails):
+                pass
+            elif all(literals.number(labels[tail]) is not None for tail in tails):
                 kind = "number"
             elif all(literals.value(labels[tail]) is not None for tail in tails):
                 kind = "date"

@@ -66,7 +66,7 @@ class Names:
     def of(cls, ids: pl.Series, labels: pl.DataFrame | None, kind: str) -> Names:
         """Name the distinct ``ids`` in sorted order, so that row order never matters."""
         key = pl.col("id").str.normalize("NFC").alias("key")
-        table = ids.unique().sort().to_frame("id").with_columns(key)
+        table = ids.drop_nulls().unique().sort().to_frame("id").with_columns(key)
         table = table.unique("key", keep="last", maintain_order=True)
         if labels is None:
             labels = pl.DataFrame(schema=dict.fromkeys(("id", "label", "description"), pl.String))

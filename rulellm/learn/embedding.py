@@ -16,8 +16,8 @@ from rulellm.learn.signal import Opinion, dots
 from rulellm.work import Array, Work, frozen, kernel
 
 MAX_ENTITIES = 200_000  # beyond, searching all vectors for each query costs more than it brings
-_WIDTH, _MODELS, _BATCH, _NEGATIVES = 64, 2, 64, 96
-_RATE, _PENALTY, _EPOCHS = 0.2, 0.05, 8
+_WIDTH, _MODELS, _BATCH, _NEGATIVES = 96, 2, 64, 96
+_RATE, _PENALTY, _EPOCHS = 0.2, 0.08, 7
 
 
 @dataclass(frozen=True)

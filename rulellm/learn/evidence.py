@@ -15,8 +15,7 @@ from rulellm.rules.chains import HUB, Chains, make_trie
 from rulellm.work import Array, frozen
 
 BATCH = 256  # queries gathered at a time
-UNRANKED = 1000  # the rank of a candidate that was asked about, not proposed
-_WIDTH = 40
+_WIDTH = 60
 # Counts and sums span orders of magnitude; each is logged, above a floor of its own.
 _FLOOR = np.zeros(k.COLUMNS, np.float32)
 _FLOOR[[k.COUNT, k.PEER_COUNT, k.KIN_COUNT, k.LINKS, k.COMMON, k.DEGREE, k.TAKEN, k.SAME]] = 0.5
@@ -62,8 +61,10 @@ def per_query(reduce: np.ufunc, values: Array, query: Array) -> Array:
 class Evidence:
     """Applies rules and signals to one graph."""
 
-    def __init__(self, graph: Graph, chains: Chains, signals: Sequence[Signal]) -> None:
-        self.graph, self.chains, self.signals = graph, chains, signals
+    def __init__(
+        self, graph: Graph, chains: Chains, signals: Sequence[Signal], cap: int = HUB
+    ) -> None:
+        self.graph, self.chains, self.signals, self.cap = graph, chains, signals, cap
         self._plans: dict[int, Plan] = {}
 
     def plan(self, step: int) -> Plan:
@@ -101,16 +102,17 @@ class Evidence:
         rows, at = np.nonzero((wanted >= 0) & ((wanted != subjects[:, None]) | plan.reflexive))
         proposed = np.column_stack([rows, wanted[rows, at], place[at]])
         if asked is not None:
-            proposed = np.vstack([proposed, np.insert(asked, 2, UNRANKED, axis=1)])
+            proposed = np.vstack([proposed, np.insert(asked, 2, k.UNRANKED, axis=1)])
             proposed = proposed[np.argsort(proposed[:, 0], kind="stable")]
         bounds, entity, rank, evidence, why = k.gather(
             graph.edges, plan.trie, plan.weights, step, subjects,
-            proposed.astype(np.int32), plan.fit, (HUB, _WIDTH, floor),
+            proposed.astype(np.int32), plan.fit, (self.cap, _WIDTH, floor),
         )  # fmt: skip
         query = np.repeat(np.arange(len(subjects)), np.diff(bounds))
         scores = [opinion.score(query, entity) for opinion in opinions if len(query)]
         about = self._about(step, subjects)[query]
-        return Candidates(query, entity, rank, evidence, why, _features(evidence, about, scores, query, rank))
+        features = _features(evidence, about, scores, query, rank)
+        return Candidates(query, entity, rank, evidence, why, features)
 
     def _about(self, step: int, subjects: Array) -> Array:
         """Features of each query as a whole."""
@@ -128,6 +130,6 @@ def _features(evidence: Array, about: Array, scores: list[Array], query: Array, 
     own = np.where(_FLOOR > 0, np.log(evidence + np.maximum(_FLOOR, 1e-4)), np.sqrt(evidence))
     compared = np.hstack([own[:, _RELATIVE], *(score[:, :2] for score in scores)], dtype=np.float32)
     if len(query):
-        proposed = np.where(rank[:, None] < _WIDTH + 60, compared, -9)
+        proposed = np.where(rank[:, None] < k.UNRANKED, compared, -9)
         compared -= per_query(np.maximum, proposed, query)
     return np.hstack([own, about, compared, *scores], dtype=np.float32)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Model:
     missing: Array  # each relation's estimated share of unrecorded facts
     embedding: list[Embedding]  # one or none
     text: list[Text]
+    mined: bool  # if not, only the user's rules may prove anything
 
     @property
     def signals(self) -> list[Signal]:
@@ -38,7 +39,7 @@ class Model:
         """The same rules and ranker for other entities under the same relations."""
         shapes = [Embedding.fit(graph, work) for _ in self.embedding]
         text = [Text.fit(graph.entities, work) for _ in self.text]
-        return Model(self.chains, self.ranker, self.missing, shapes, text)
+        return replace(self, embedding=shapes, text=text)
 
 
 def learn(
@@ -71,4 +72,4 @@ def learn(
     shapes = [Embedding.fit(graph, work.share(0.15), start) for start in shapes]
     missing = missing_shares(graph, chains, work.share(0.1))
     log.debug("measured")
-    return Model(chains, Ranker.fit(parts, missing, work), missing, shapes, text)
+    return Model(chains, Ranker.fit(parts, missing, work), missing, shapes, text, miner != "none")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulellm.graph import Graph
-from rulellm.learn.evidence import BATCH, UNRANKED, Candidates, Evidence, per_query
+from rulellm.learn.evidence import BATCH, Candidates, Evidence, per_query
 from rulellm.learn.network import Network
 from rulellm.rules import kernels as k
 from rulellm.work import Array, Work
@@ -40,12 +40,7 @@ def practise(evidence: Evidence, hidden: Graph, fold: int, work: Work) -> list[P
         if not len(asked):
             continue
         # Without empty queries, every single person would be found a spouse.
-        kindred = np.flatnonzero(graph.overlap[step] > 0.05 * graph.overlap.diagonal())
-        plausible = np.zeros(len(graph.entities), bool)
-        for other in kindred:
-            plausible[graph.sources(other)] = True
-        plausible[asked] = False
-        others = np.flatnonzero(plausible)
+        others = np.setdiff1d(graph.plausible(step), asked, assume_unique=True)
         count = min(len(others), int(_EMPTY * len(asked)) + 2 + 12_000 // graph.size * 4)
         subjects = np.concatenate([asked, rng.choice(others, count, replace=False)])
         weight = np.repeat([1, len(others) / max(1, count)], [len(asked), count])
@@ -113,7 +108,7 @@ class Ranker:
 
     def believe(self, found: Candidates, step: int, scores: Array) -> tuple[Array, Array]:
         """The chance that each candidate is true, and that it is if exactly one answer is missing."""
-        share = _log_softmax(scores, found.query, found.rank < UNRANKED)
+        share = _log_softmax(scores, found.query, found.rank < k.UNRANKED)
         if not self.calibrator:
             return found.strength, np.exp(share)
         inputs = _with_scores(found.features, scores, share)

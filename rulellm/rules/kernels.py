@@ -26,6 +26,7 @@ COLUMNS = 29
 # Columns of a candidate's reasons: three chain rules, then the groups behind two constant rules.
 PEER_WHY, KIN_WHY = 3, 4
 REASONS = 5
+UNRANKED = 1000  # the rank of a candidate that is included without having made any list
 
 
 class Trie(NamedTuple):
@@ -537,7 +538,7 @@ def _choose(pool: tuple[Array, ...], known: Array, width: int, floor: float, ran
         scores[2, row] = e[PEERS] + 0.1 * e[PEER_ANY]
         scores[3, row] = e[KIN_ANY]
         if max(e[GATE], e[PEER_BEST], e[KIN_BEST]) >= floor:
-            rank[row] = min(rank[row], width)
+            rank[row] = min(rank[row], UNRANKED)
     for kind in range(4):
         for place, row in enumerate(_top(scores[kind], width if kind == 0 else width * 2 // 3)):
             rank[row] = min(rank[row], place)

@@ -17,8 +17,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from rulellm.language.network import ADAPTER, ParserNetwork, Reader
 from rulellm.language.program import OPERATIONS
 from rulellm.language.training import lexicon
-from rulellm.language.training.examples import Examples
-from rulellm.vectors import ENCODER
+from rulellm.language.training.examples import Example, Examples
+from rulellm.vectors import ENCODER, fast_dtype
 
 Batch = list[Tensor]
 
@@ -44,16 +44,22 @@ class Batches(IterableDataset[Batch]):
         seed = 1000 * self.seed + (worker.id if worker else 0)
         examples = Examples(self.fields, Reader(self.encoder), seed)
         while True:
-            drawn = [examples.draw() for _ in range(self.size)]
-            columns = [
-                ([e.layout.tokens for e in drawn], 0),
-                ([e.layout.positions for e in drawn], 0),
-                ([e.actions for e in drawn], -100),
-                ([[int(flag) for flag in e.unsupported] for e in drawn], -1),
-                ([e.layout.mentions for e in drawn], 0),
-                ([e.layout.labels for e in drawn], 0),
-            ]
-            yield [_padded(rows, filler) for rows, filler in columns]
+            # Examples of like length share a batch, which saves padding.
+            pool = sorted((examples.draw() for _ in range(4 * self.size)), key=lambda e: len(e.layout.tokens))
+            for part in examples.rng.sample(range(4), 4):
+                yield _batch(pool[part * self.size : (part + 1) * self.size])
+
+
+def _batch(drawn: list[Example]) -> Batch:
+    columns = [
+        ([e.layout.tokens for e in drawn], 0),
+        ([e.layout.positions for e in drawn], 0),
+        ([e.actions for e in drawn], -100),
+        ([[int(flag) for flag in e.unsupported] for e in drawn], -1),
+        ([e.layout.mentions for e in drawn], 0),
+        ([e.layout.labels for e in drawn], 0),
+    ]
+    return [_padded(rows, filler) for rows, filler in columns]
 
 
 def _padded(rows: list[list[int]], filler: int) -> Tensor:
@@ -119,14 +125,14 @@ def main(arguments: list[str] | None = None) -> None:
     data = Batches(seen, options.encoder, options.batch, 0)
     loader = DataLoader(data, batch_size=None, num_workers=options.workers)
     for step, batch in enumerate(islice(loader, options.steps), 1):
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        with torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) is torch.bfloat16):
             loss, right = assess(network.train(), [part.to(device) for part in batch])
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
-        if step % 1000 == 0 or step == options.steps:
+        if step % 500 == 0 or step == options.steps:
             with torch.no_grad():
                 scores = [assess(network.eval(), [p.to(device) for p in test]) for test in tests]
             test_loss, test_right = torch.tensor(scores).mean(0)

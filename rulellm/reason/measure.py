@@ -1,0 +1,94 @@
+"""How rules stand in a graph: support, confidence and counter-examples."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulellm.graph import Graph
+from rulellm.learn.completeness import single_valued
+from rulellm.reason.closure import head_ends
+from rulellm.reason.join import Join
+from rulellm.reason.sources import Stated
+from rulellm.rules import chains as walks
+from rulellm.rules.chains import UNLIMITED, Chains
+from rulellm.rules.formats import MeasuredRule
+from rulellm.rules.shapes import mined_rule
+from rulellm.rules.syntax import Rule, variables
+from rulellm.work import Array, Work
+
+_TRUST = 10  # a supplied weight counts for this many cases
+_WORK = 3_000_000_000  # edges crossed to measure one listing; beyond, counts come from a sample
+
+
+def measure_given(stated: Stated, rule: Rule) -> MeasuredRule:
+    """Measure a user's rule, and lower its weight if counter-examples outweigh it.
+
+    A counter-example is a prediction that is not stated, for a subject that has other values. Where
+    a subject may have several, the fact may merely be missing, so it takes more of them.
+    """
+    graph = stated.graph
+    join = Join(graph, lambda _: stated)
+    if rule.head is None:
+        table = join.solve(rule.body, variables(*rule.body))
+        broken = [graph.named(*fact) for row in range(min(3, len(table))) for fact in table.facts(row)]
+        return MeasuredRule(rule, "user", 0, len(table), len(table), 0, True, tuple(dict.fromkeys(broken)))
+    relation = graph.relations.number(rule.head.relation)
+    wanted = variables(rule.head)
+    heads, tails = head_ends(graph, rule.head, join.solve(rule.body, wanted).best(wanted))
+    step = graph.narrow_step(relation)
+    right = stated.test(heads, relation, tails, heads) > 0
+    wrong = np.flatnonzero(~right & (graph.counts(tails if step % 2 else heads, step) > 0))
+    support, cases = int(right.sum()), int(right.sum()) + len(wrong)
+    if rule.weight is not None:
+        revised = (_TRUST * rule.weight + support) / (_TRUST + cases)
+        if revised < rule.weight * (0.85 if single_valued(graph, step) else 0.6):
+            rule = replace(rule, weight=round(revised, 4))
+    examples = tuple(graph.named(heads[i], relation, tails[i]) for i in wrong[:3])
+    size = len(stated.pairs(relation))
+    return MeasuredRule(rule, "user", support, len(heads), cases, size, True, examples)
+
+
+def refuted(measured: MeasuredRule) -> bool:
+    """Whether the graph speaks mostly against a rule, or breaks a constraint at all."""
+    least = 3 if measured.rule.head else 1
+    return measured.pca_body_size >= least and measured.pca_confidence < 0.5
+
+
+def strongest(graph: Graph, chains: Chains) -> tuple[Array, Array]:
+    """The mined rules from best to worst, and each rule's weight in its narrow direction."""
+    narrow = np.array([graph.narrow_step(r) % 2 for r in range(len(graph.relations))])
+    weight = chains.weight[np.arange(len(chains)), narrow[chains.head]]
+    weight = np.where(weight > 0, weight, np.minimum(chains.weight.max(1, initial=0), 0.1))
+    return np.argsort(-weight * 0.95**chains.lengths, kind="stable"), weight
+
+
+def measure_mined(graph: Graph, chains: Chains, rules: Array, work: Work) -> list[MeasuredRule]:
+    """Count the predictions of these mined rules, in the order given."""
+    weight = strongest(graph, chains)[1]
+
+    def measure_relation(relation: int, work: Work) -> dict[int, MeasuredRule]:
+        mine, step = rules[chains.head[rules] == relation], graph.narrow_step(relation)
+        bodies = chains.bodies(mine, step)
+        starts = np.unique(np.concatenate([graph.sources(first) for first in set(bodies[:, 0])]))
+        starts = work.rng(11, step).permutation(starts)
+        valued = graph.counts(starts, step) > 0
+        budget, totals, exact = _WORK * len(mine) // len(rules) // 2, [], True
+        for part in (starts[valued], starts[~valued]):
+            counts, done = walks.measure(graph, step, bodies, part, budget, work, UNLIMITED)
+            totals.append((counts * (len(part) / max(1, done))).round().astype(int).tolist())
+            exact &= done == len(part)
+        size = int(graph.fanout(step).sum())
+        return {
+            rule: MeasuredRule(
+                mined_rule(graph.relations, relation, chains.body[rule], round(float(weight[rule]), 4)),
+                "mined", min(size, known[0]), known[1] + rest[1], known[1], size,
+                bool(exact and chains.lengths[rule] <= 3),
+            )
+            for rule, known, rest in zip(mine.tolist(), *totals, strict=True)
+        }  # fmt: skip
+
+    parts = work.map(measure_relation, np.unique(chains.head[rules]).tolist(), "Counting")
+    measured = {rule: result for part in parts for rule, result in part.items()}
+    return [measured[rule] for rule in rules.tolist()]

@@ -1,0 +1,137 @@
+"""Applying what was learned: ranked candidates, and calibrated confidence in new facts.
+
+A fact can be reached from either end. Its confidence is, by definition, the one found from the end
+that has fewer answers (the relation's *narrow* step), so that every way of asking agrees.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rulellm.graph import Graph
+from rulellm.learn.completeness import single_valued
+from rulellm.learn.evidence import BATCH, Evidence
+from rulellm.learn.model import Model
+from rulellm.learn.paths import STRONG
+from rulellm.reason.sources import pair_keys
+from rulellm.rules import kernels
+from rulellm.rules.chains import UNLIMITED, Chains
+from rulellm.work import Array, Work
+
+_UNPROVEN = 0.7  # the most confidence that a fact can have without a strong rule
+
+
+class Scored(NamedTuple):
+    """Candidates of a batch of queries, a row each, sorted by query."""
+
+    query: Array
+    entity: Array
+    order: Array  # compares within a query
+    confidence: Array  # as seen from this end
+    strength: Array  # the weight of its best rule
+    why: Array
+
+    def take(self, rows: Array) -> Scored:
+        return Scored(*(column[rows] for column in self))
+
+
+_NONE = Scored(*(np.zeros(0, kind) for kind in (int, int, float, float, float)), np.zeros((0, kernels.REASONS), int))  # type: ignore[call-arg]
+
+
+class Predictor:
+    def __init__(self, graph: Graph, model: Model, work: Work) -> None:
+        self.graph, self.model, self.work = graph, model, work
+        self.evidence = Evidence(graph, model.chains, model.signals)
+
+    def score(
+        self,
+        step: int,
+        subjects: Array,
+        asked: Array | None = None,
+        floor: float = 2.0,
+        keep: Callable[[Scored], Array] | None = None,
+        believe: bool = True,
+    ) -> Scored:
+        """Score new answers to ``step(subject, ?)``; see ``Evidence.gather``.
+
+        ``keep`` picks rows from each batch. Without ``believe``, confidences are left at 0.
+        """
+
+        def run(at: int, _: Work) -> Scored:
+            mine = None
+            if asked is not None:
+                mine = asked[(asked[:, 0] >= at) & (asked[:, 0] < at + BATCH)] - [at, 0]
+            found = self.evidence.gather(step, subjects[at : at + BATCH], mine, floor)
+            if not len(found.query):
+                return _NONE
+            order, chance = self.model.ranker.order(found, step), np.zeros(len(found.query))
+            if believe:
+                chance, share = self.model.ranker.believe(found, step, order)
+                chance = np.minimum(chance, np.clip(found.strength / 0.55, _UNPROVEN, 0.999))
+                if single_valued(self.graph, step):
+                    chance = np.minimum(chance, share)
+            scored = Scored(found.query + at, found.entity, order, chance, found.strength, found.why)
+            return scored.take(keep(scored)) if keep else scored
+
+        parts = self.work.map(run, range(0, len(subjects), BATCH))
+        return parts[0] if len(parts) == 1 else Scored(*map(np.concatenate, zip(_NONE, *parts, strict=True)))
+
+    def score_pairs(self, step: int, subjects: Array, entities: Array) -> Scored:
+        """A row for each of these new edges, in their order."""
+        distinct, query = np.unique(subjects, return_inverse=True)
+        keys = pair_keys(query, entities)
+        wanted = np.unique(keys)
+
+        def asked(scored: Scored) -> Array:
+            own = pair_keys(scored.query, scored.entity)
+            return np.asarray(wanted[np.minimum(wanted.searchsorted(own), len(wanted) - 1)] == own)
+
+        scored = self.score(step, distinct, np.column_stack([query, entities]), keep=asked)
+        return scored.take(np.argsort(pair_keys(scored.query, scored.entity))[wanted.searchsorted(keys)])
+
+    def judge(self, heads: Array, relation: int, tails: Array) -> Scored:
+        """Score facts that are not stated, from the narrow end."""
+        step = self.graph.narrow_step(relation)
+        return self.score_pairs(step, *((tails, heads) if step % 2 else (heads, tails)))
+
+    @cached_property
+    def _strong(self) -> Evidence:
+        """Only the strong rules, in both directions, and through hubs of any size."""
+        chains = self.model.chains
+        weight = chains.weight[np.arange(len(chains)), self._narrow[chains.head] % 2]
+        kept = weight >= STRONG
+        strong = Chains(chains.head[kept], chains.body[kept], np.tile(weight[kept, None], 2))
+        return Evidence(self.graph, strong, [], UNLIMITED)
+
+    @cached_property
+    def _narrow(self) -> Array:
+        return np.array([self.graph.narrow_step(r) for r in range(len(self.graph.relations))])
+
+    def likely(self, step: int, subjects: Array, least: float) -> tuple[Array, Array, Array]:
+        """Every new answer with a rule and this much confidence: query, entity and confidence."""
+        if step == self._narrow[step // 2]:
+            scored = self.score(
+                step, subjects, floor=STRONG, keep=lambda s: (s.confidence >= least) & (s.strength > 0)
+            )
+            return scored.query, scored.entity, scored.confidence
+        keys = [np.zeros(0, np.int64)]
+        for at in range(0, len(subjects), BATCH):
+            found = self._strong.gather(step, subjects[at : at + BATCH], floor=STRONG)
+            keys.append(pair_keys(found.query + at, found.entity)[found.strength >= 0.8 * STRONG])
+        if least <= _UNPROVEN:
+            near = self.score(step, subjects, keep=lambda s: s.confidence >= least / 3)
+            keys.append(pair_keys(near.query, near.entity))
+        query, entity = np.divmod(np.unique(np.concatenate(keys)), 1 << 31)
+        scored = self.score_pairs(step ^ 1, entity, subjects[query])
+        kept = (scored.confidence >= least) & (scored.strength > 0)
+        return query[kept], entity[kept], scored.confidence[kept]
+
+    def subjects(self, step: int) -> Array:
+        """The entities for which a confident answer is conceivable."""
+        trie = self._strong.plan(step).trie
+        starts = [self.graph.sources(first) for first in trie.step[trie.depth == 1]]
+        return np.unique(np.concatenate([self.graph.plausible(step), *starts]))

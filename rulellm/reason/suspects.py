@@ -1,0 +1,49 @@
+"""The stated facts most likely to be wrong: those that the rest of the graph least expects."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulellm.learn.embedding import Embedding
+from rulellm.reason.engine import Engine
+from rulellm.reason.predictor import Predictor
+from rulellm.work import Array, Work, progress
+
+_FOLDS = 5
+
+
+def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
+    """Every stated fact, and how surprising it is once hidden; higher is more suspect.
+
+    Surprise is measured against the relation's other facts, so that hard relations do not fill the
+    list. A fact that breaks a constraint gets more.
+    """
+    graph, facts = engine.graph, engine.graph.facts()
+    fold = work.rng(12).permutation(len(facts)) % _FOLDS
+    doubt = np.zeros(len(facts))
+    with progress(_FOLDS * len(graph.relations), "Doubting facts") as bar:
+        for i in range(_FOLDS):
+            rest = graph.with_facts(facts[fold != i])
+            shapes = [Embedding.fit(rest, work) for _ in engine.model.embedding]
+            predictor = Predictor(rest, replace(engine.model, embedding=shapes), replace(work, threads=1))
+
+            def run(relation: int, _: Work, i: int = i, predictor: Predictor = predictor) -> None:
+                rows = np.flatnonzero((fold == i) & (facts[:, 1] == relation))
+                heads, _r, tails = facts[rows].T
+                for step, ends in ((2 * relation, (heads, tails)), (2 * relation + 1, (tails, heads))):
+                    doubt[rows] -= np.log(predictor.score_pairs(step, *ends).confidence + 1e-6) / 2
+                bar.update()
+
+            work.map(run, range(len(graph.relations)))
+    breaking = {fact for _, group in engine.guard.broken() for fact in group}
+    for relation in range(len(graph.relations)):
+        rows = np.flatnonzero(facts[:, 1] == relation)
+        if len(rows):
+            doubt[rows] -= 0.7 * np.median(doubt[rows])
+        for end in np.flatnonzero(engine.guard.mined(relation).functional):
+            doubt[rows] += 3 * (graph.counts(facts[rows, 2 * end], 2 * relation + end) > 1)
+    if breaking:
+        doubt += [20 * (tuple(fact) in breaking) for fact in facts.tolist()]
+    return facts, doubt
