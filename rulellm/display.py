@@ -58,6 +58,7 @@ def _answers(answers: list[Answer]) -> list[RenderableType]:
 
 def _reply(reply: Reply) -> list[RenderableType]:
     parts: list[RenderableType] = [text(reply.text, "bold")]
+    parts += [text(note, "yellow") for note in reply.notes]
     if reply.answers or reply.proofs:
         parts += ["", *_answers(reply.answers), *map(_proof, reply.proofs)]
     parts += [text(f"  {c.label} ({c.id}): {c.description}") for c in reply.choices]

@@ -147,3 +147,4 @@ class Reply(Result):
     choices: list[Choice] = field(default_factory=list)
     llm: ModelCall | None = None
     proofs: list[Proof] = field(default_factory=list, metadata=_OPTIONAL)  # of a yes or a no
+    notes: list[str] = field(default_factory=list, metadata=_OPTIONAL)  # typos that were mended

@@ -116,7 +116,9 @@ class Graph:
         return 2 * relation + int(self.mean_fanout[2 * relation + 1] < self.mean_fanout[2 * relation])
 
     def steps_of(self, entity: int) -> Array:
-        return self.edges.step[self.edges.groups[entity] : self.edges.groups[entity + 1]]
+        """An entity's steps, ascending. The number after the last entity's stands for a new one."""
+        low, *high = self.edges.groups[entity : entity + 2]
+        return self.edges.step[low : high[0] if high else low]
 
     def targets(self, entity: int, step: int) -> Array:
         """Where one step leads from one entity, ascending."""
@@ -195,6 +197,12 @@ class Graph:
                 kind = "date"
             self._kinds[relation] = kind
         return self._kinds[relation]
+
+    def spelled(self, text: str, step: int) -> str:
+        """The id of the source of a step that has this number or date as its value, else the text."""
+        known = self.sources(step)
+        same = known[self.values(known) == literals.value(text)]
+        return self.entities.ids[same[0]] if len(same) else text
 
     def values(self, entities: Array) -> Array:
         """Each entity's value as a number or date, or NaN."""

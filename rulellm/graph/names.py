@@ -11,7 +11,7 @@ from rulellm.errors import InputError, did_you_mean
 
 
 class Names:
-    """Numbers things from 0. ``table`` has the columns id, label and description."""
+    """Numbers things from 0. ``table`` has the columns id, label, description and aliases."""
 
     def __init__(self, table: pl.DataFrame, kind: str) -> None:
         self.table = table
@@ -32,6 +32,12 @@ class Names:
     @cached_property
     def descriptions(self) -> list[str]:
         return self.table["description"].fill_null("").to_list()
+
+    @property
+    def aliases(self) -> list[tuple[int, str]]:
+        """The further labels of things that the labels file names more than once."""
+        rows = self.table.select("aliases").with_row_index().explode("aliases")
+        return rows.drop_nulls().rows()
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -70,5 +76,6 @@ class Names:
         table = table.unique("key", keep="last", maintain_order=True)
         if labels is None:
             labels = pl.DataFrame(schema=dict.fromkeys(("id", "label", "description"), pl.String))
-        labels = labels.with_columns(key).drop("id").unique("key", keep="first")
+        label, description = pl.col("label").drop_nulls(), pl.col("description").drop_nulls()
+        labels = labels.group_by(key).agg(label.first(), description.first(), aliases=label.slice(1))
         return cls(table.join(labels, on="key", how="left", maintain_order="left").drop("key"), kind)

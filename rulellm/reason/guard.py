@@ -47,6 +47,10 @@ class Guard:
                 return rule, table.facts(0)
         return self.mined(relation).clash(head, tail) if self._mine else None
 
+    def second_value(self, head: int, relation: int) -> tuple[Rule, list[Numbered]] | None:
+        """The clash for a tail that is in no fact at all."""
+        return self.clash(head, relation, len(self.graph.entities))
+
     def vetoes(self, heads: Array, relation: int, tails: Array, certain: bool = False) -> Array:
         """Which new facts are ruled out. What a ``certain`` rule gives outranks mined constraints."""
         out = np.zeros(len(heads), bool)

@@ -22,7 +22,7 @@ _TRUST = 10  # a supplied weight counts for this many cases
 _WORK = 3_000_000_000  # edges crossed to measure one listing; beyond, counts come from a sample
 
 
-def measure_given(stated: Stated, rule: Rule) -> MeasuredRule:
+def measure_given(stated: Stated, rule: Rule, revise: bool = True) -> MeasuredRule:
     """Measure a user's rule, and lower its weight if counter-examples outweigh it.
 
     A counter-example is a prediction that is not stated, for a subject that has other values. Where
@@ -41,7 +41,7 @@ def measure_given(stated: Stated, rule: Rule) -> MeasuredRule:
     right = stated.test(heads, relation, tails, heads) > 0
     wrong = np.flatnonzero(~right & (graph.counts(tails if step % 2 else heads, step) > 0))
     support, cases = int(right.sum()), int(right.sum()) + len(wrong)
-    if rule.weight is not None:
+    if revise and rule.weight is not None:
         revised = (_TRUST * rule.weight + support) / (_TRUST + cases)
         if revised < rule.weight * (0.85 if single_valued(graph, step) else 0.6):
             rule = replace(rule, weight=round(revised, 4))

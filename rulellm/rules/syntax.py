@@ -117,6 +117,13 @@ class Query:
     body: Body
     count: bool = False
 
+    def answered(self, name: str) -> Query:
+        """The yes/no query that asks whether ``name`` is an answer."""
+        variable = self.variables[0]
+        if any(isinstance(literal, Extreme) for literal in walk(self.body)):
+            return Query((), (*self.body, Compare("=", variable, name)))
+        return Query((), substitute(self.body, lambda term: name if term == variable else term))
+
     def __str__(self) -> str:
         names = ", ".join(map(str, self.variables))
         return f"q({f'count({names})' if self.count else names}) :- {_join(self.body)}."

@@ -1,0 +1,1 @@
+"""Jinja templates for the language model. A line `### user` starts a turn."""

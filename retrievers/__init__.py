@@ -1,0 +1,1 @@
+"""Presets that say what evidence a language model is given."""

@@ -1,0 +1,136 @@
+"""Answering a question: read it, prove the answers, and let a model word them, verified."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulellm import llm, vectors
+from rulellm.audit import Auditor
+from rulellm.errors import InputError
+from rulellm.index.knowledge import Knowledge
+from rulellm.language import prompts
+from rulellm.language.answers import completed, from_proofs, tell
+from rulellm.language.questions import Candidate, Questions, Understanding
+from rulellm.language.retrieval import Preset, steps
+from rulellm.learn.constraints import fact_along
+from rulellm.reason import query as queries
+from rulellm.reason import verdicts
+from rulellm.results import Choice, ModelCall, Proof, Reply
+from rulellm.rules.grammar import parse_rule
+
+MAX_QUESTION = 600
+_NEARBY = 300  # facts considered for plain retrieval
+
+
+@dataclass(frozen=True)
+class Asker:
+    knowledge: Knowledge
+    questions: Questions
+    auditor: Auditor
+
+    def answer(self, question: str) -> tuple[Reply, list[int]]:
+        """The reply from the graph alone, and the entities that the question names."""
+        if len(question) > MAX_QUESTION:
+            raise InputError(f"A question may have at most {MAX_QUESTION} characters; this has {len(question):,}.")
+        if not question.strip():
+            raise InputError("The question is empty.")
+        read = self.questions.read(question)
+        if not read.candidates:
+            return self._unread(question, read), list(read.namesakes)
+        best = read.candidates[0]
+        reply = self._run(question, best)
+        labels = self.knowledge.graph.entities.labels
+        notes = [f"“{typo}” was read as {labels[entity]}." for typo, entity in read.mended]
+        return replace(reply, notes=notes), best.named
+
+    def _unread(self, question: str, read: Understanding) -> Reply:
+        names = self.knowledge.graph.entities
+        if read.namesakes:
+            choices = [Choice(names.ids[e], names.labels[e], self._describe(e)) for e in read.namesakes]
+            text = f"{len(choices)} entities are called {choices[0].label}. Ask again with the id of one."
+            return Reply(question, "ambiguous", text, choices=choices)
+        if read.stranger:
+            near, cosines = self.knowledge.search("names").nearest(read.stranger, 3)
+            similar = list(dict.fromkeys(names.labels[e] for e in near[cosines > 0.6]))
+            hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
+            return Reply(question, "unknown", f"The graph has no entity called “{read.stranger}”.{hint}")
+        return Reply(question, "unknown", str(read.problem))
+
+    def _describe(self, entity: int) -> str:
+        facts = tell(self.knowledge.wording, self._nearby([entity])[:2])
+        return self.knowledge.graph.entities.descriptions[entity] or " ".join(facts)
+
+    def _run(self, question: str, reading: Candidate) -> Reply:
+        engine, least, query = self.auditor.engine, self.auditor.least, reading.query
+        wording = self.knowledge.wording
+        unknown = Reply(question, "unknown", "The graph does not record it.", str(query))
+        if not query.variables:
+            claim = verdicts.judge(engine, query, least)
+            if claim.verdict == "unknown":
+                return unknown
+            text = " ".join(["Yes." if claim.passed else "No.", *tell(wording, claim.proofs)])
+            text += f" (Inferred, with confidence {claim.confidence:.2f}.)" * (claim.verdict == "inferred")
+            return Reply(question, "answered", text, str(query), value=claim.passed, proofs=claim.proofs)
+        answers = queries.answer(engine, query, least).answers
+        if not answers:
+            return unknown
+        # What the question already names, or reaches only by turning back, is the least of news.
+        ids = {self.knowledge.graph.entities.ids[entity] for entity in reading.named}
+        answers.sort(key=lambda a: (a.status != "stated", a.id in ids))
+        text = from_proofs(wording, query, answers)
+        return Reply(question, "answered", text, str(query), answers, len(answers) if query.count else None)
+
+    def word(self, reply: Reply, named: list[int], model: llm.Model, preset: Preset) -> Reply:
+        """Let the model write the sentence; keep it only if it passes the audit."""
+        if reply.status != "answered":
+            return replace(reply, llm=ModelCall(model.name, 0, "", False))
+        shown = reply.answers[: preset.paths]
+        rules, facts = self.evidence(reply, named, preset)
+        messages = prompts.render(preset.prompt, question=reply.question, rules=rules, facts=facts)
+        try:
+            raw = model.reply(messages, 40 + 16 * len(shown))
+        except llm.ModelError as error:
+            return replace(reply, llm=ModelCall(model.name, 1, "", False, str(error)))
+        text = llm.clean(raw)
+        # Code enumerates long lists and counts; the model answers for the part that it was shown.
+        rest = reply.answers[len(shown) :] if shown else []
+        audit = self.auditor.audit(text[:2000], replace(reply, answers=shown) if rest else reply, named)
+        if not audit.passed or len(text) > 2000:
+            return replace(reply, llm=ModelCall(model.name, 1, raw, False, audit.reason))
+        return replace(reply, text=completed(reply, text), llm=ModelCall(model.name, 1, raw, True))
+
+    def evidence(self, reply: Reply, named: list[int], preset: Preset) -> tuple[list[str], list[str]]:
+        """The rules and the facts for a prompt, in words."""
+        wording = self.knowledge.wording
+        proofs = [proof for answer in reply.answers[: preset.paths] for proof in answer.proofs]
+        used = list(steps(proofs + reply.proofs * bool(preset.paths)))
+        applied = [wording.rule(parse_rule(step.rule)) for step in used if step.rule]
+        rules = list(dict.fromkeys(applied))[: preset.rules] if preset.paths else []
+        if len(rules) < preset.rules and (applied or not preset.paths):
+            rules = list(dict.fromkeys(rules + self.related_rules(reply, preset.rules)))[: preset.rules]
+        facts = tell(wording, [step for step in used if preset.conclusions or not step.rule])
+        if preset.triples and (nearby := tell(wording, self._nearby(named), grouped=False)):
+            _, order = vectors.nearest(vectors.encode([reply.question]), vectors.encode(nearby), preset.triples)
+            facts += [nearby[i] for i in order[0]]
+        return rules, facts
+
+    def related_rules(self, reply: Reply, count: int) -> list[str]:
+        """Through FAISS, the rules most like the question among those that conclude its relations."""
+        knowledge = self.knowledge
+        search = knowledge.search("rules")
+        asked = {proof.fact[1] for answer in reply.answers for proof in answer.proofs}
+        among = [n for n in search.items if (head := knowledge.rule(n).head) and head.relation in asked]
+        found, _ = search.nearest(reply.question, count, np.array(among) if among else None)
+        return [knowledge.wording.rule(knowledge.rule(number)) for number in found]
+
+    def _nearby(self, entities: list[int]) -> list[Proof]:
+        graph = self.knowledge.graph
+        facts = (
+            fact_along(entity, step, target)
+            for entity in entities
+            for step in graph.steps_of(entity).tolist()
+            for target in graph.targets(entity, step)[:30].tolist()
+        )
+        return [self.auditor.engine.stated_proof(fact) for fact in facts][:_NEARBY]

@@ -1,0 +1,41 @@
+"""FAISS indexes over names, relations and rules put into words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rulellm import vectors
+from rulellm.work import Array, Work
+
+
+@dataclass(frozen=True)
+class Search:
+    """Finds, among some numbered items, those whose texts are most like a query."""
+
+    items: Array
+    data: Array  # a serialised FAISS index
+
+    @classmethod
+    def build(cls, items: Array, texts: Sequence[str], work: Work, label: str) -> Search:
+        index = vectors.make_index(vectors.encode(texts, work, label))
+        return cls(items, vectors.faiss().serialize_index(index))
+
+    @cached_property
+    def _index(self) -> Any:
+        return vectors.faiss().deserialize_index(np.array(self.data))
+
+    def nearest(self, text: str, count: int, among: Array | None = None) -> tuple[Array, Array]:
+        """Items and their cosines, best first; only those ``among`` the given, if any are."""
+        if not len(self.items):
+            return self.items, np.zeros(0)
+        faiss, options = vectors.faiss(), None
+        if among is not None:
+            selector = faiss.IDSelectorBatch(np.flatnonzero(np.isin(self.items, among)))
+            options = faiss.SearchParameters(sel=selector)
+        scores, rows = self._index.search(vectors.encode([text]), min(count, len(self.items)), params=options)
+        return self.items[rows[rows >= 0]], scores[rows >= 0]

@@ -1,0 +1,252 @@
+"""Finding the graph's entities, and numbers and dates, in running text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulellm.graph import Graph, literals
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+_NUMBER_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty"
+).split()
+_SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "billion": 1e9}
+_LITERAL = re.compile(
+    rf"\d{{4}}-\d\d-\d\d|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH},? \d{{4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|(?P<amount>(?:(?<![\w)])-)?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?|\b(?:{'|'.join(_NUMBER_WORDS)})\b)"
+    rf"(?: ?(?P<scale>{'|'.join(_SCALES)})\b)?",
+    re.IGNORECASE,
+)
+_TOKEN = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+|[^\w\s]")
+STOP_WORDS = set(
+    "a about all also an and any are as at be both but by can did do does for from had has have he her "
+    "him his how i if in is it its list many me much name no not of on one or other same she show so "
+    "tell than that the their them there these they this those to was we were what when where which "
+    "who whom whose why with yes you".split()
+)
+_LONGEST = 24  # words in a name
+_FREQUENT = 6000  # the encoder's vocabulary is sorted by frequency
+
+
+@dataclass(frozen=True)
+class Span:
+    """A word, or a mention: of an ``entity``, a ``maybe`` (plain words too), a ``number`` or a ``date``."""
+
+    start: int
+    end: int
+    text: str
+    kind: str | None = None
+    entities: tuple[int, ...] = ()
+    value: str | None = None  # a number or date, as a query spells it
+    corrected: bool = False  # found by mending a typo
+    stranger: bool = False  # looks like a name, but the graph lacks it
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    plain = unicodedata.normalize("NFKD", text.casefold()).translate(_LETTERS)
+    return "".join(c for c in plain if not unicodedata.combining(c))
+
+
+_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "’": "'"})  # noqa: RUF001
+
+
+def _key(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", fold(name)))
+
+
+class Linker:
+    def __init__(
+        self,
+        graph: Graph,
+        aliases: Sequence[tuple[int, str]],
+        vocabulary: Mapping[str, int],
+        schema_words: set[str],
+    ) -> None:
+        self.graph, self._vocabulary, self._schema_words = graph, vocabulary, schema_words
+        self._names: dict[str, list[int]] = defaultdict(list)
+        self._short: dict[str, list[int]] = defaultdict(list)
+        entities = graph.entities
+        for number, (name, label) in enumerate(zip(entities.ids, entities.labels, strict=True)):
+            if name == label and "://" in name:
+                label = re.split(r"[/#]", name.rstrip("/#>"))[-1]
+            self._add(label, number)
+            if name != label and not name.isdigit():
+                self._short[_key(name)].append(number)
+        for number, alias in (*entities.aliases, *aliases):
+            self._add(alias, number)
+        self._starts = {key.partition(" ")[0] for key in (*self._names, *self._short)}
+
+    def _add(self, name: str, number: int) -> None:
+        key = _key(name)
+        self._names[key].append(number)
+        # Forms that count only if nothing has them as its full name.
+        if name.endswith(")"):
+            self._short[_key(name.rpartition("(")[0])].append(number)
+        if key.startswith("the ") and name[0] == "T":
+            self._short[key[4:]].append(number)
+        if "'" in name or "-" in name or "." in name or "\u2019" in name:
+            self._short[_key(re.sub(r"['.\u2019-]", "", name))].append(number)
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return sorted({word for key in self._names for word in key.split()})
+
+    def _common(self, word: str, within: int = 20_000) -> bool:
+        stems = (word, word.removesuffix("s"), word.removesuffix("ed"), word.removesuffix("d"))
+        return word in self._schema_words or any(self._vocabulary.get(s, within) < within for s in stems)
+
+    def link(self, text: str, mend: bool = False) -> list[Span]:
+        """Cut a sentence into words and mentions. With ``mend``, a typo in a name is forgiven."""
+        tokens = [Span(m.start(), m.end(), m[0]) for m in _TOKEN.finditer(text)]
+        words = [t for t in tokens if t.text[0].isalnum()]
+        keys = [_key(word.text) for word in words]
+        later = [word.text[0].isupper() for word in words[1:]]
+        titled = len(later) > 3 and all(later)
+        found = self._mentions(text, words, keys, titled)
+        if mend:
+            mended = [self._mend(key) for key in keys]
+            if mended != keys:
+                found += [replace(s, corrected=True) for s in self._mentions(text, words, mended, titled)]
+        for match in _LITERAL.finditer(text):
+            if span := self._literal(match):
+                same = [s for s in found if (s.start, s.end) == (span.start, span.end)]
+                found = [s for s in found if s not in same]
+                found.append(replace(span, entities=same[0].entities if same else ()))
+        if any(s.kind == "entity" and not s.text.islower() for s in found):
+            # Someone who capitalises names does not mean one by an everyday word in lower case.
+            found = [s for s in found if s.kind != "maybe" or not self._miscased(s)]
+        chosen: list[Span] = []
+        for span in sorted(found, key=lambda s: (s.kind == "maybe", s.start - s.end, s.corrected)):
+            overlapped = [c for c in chosen if c.start < span.end and span.start < c.end]
+            if all(span.start <= c.start and c.end <= span.end and len(c.text) < len(span.text) for c in overlapped):
+                chosen = [c for c in chosen if c not in overlapped] + [span]
+        plain = [t for t in tokens if not any(c.start < t.end and t.start < c.end for c in chosen)]
+        spans = self._told_apart(sorted(chosen + plain, key=lambda s: s.start))
+        spans = [s for s in spans if s.kind or s.text not in '"*`\u201c\u201d']
+        return spans if titled else self._strangers(spans)
+
+    def _mentions(self, text: str, words: list[Span], keys: list[str], titled: bool) -> list[Span]:
+        found = []
+        for i, first in enumerate(words):
+            for j in range(i, min(i + _LONGEST, len(words))) if keys[i] in self._starts else ():
+                key = " ".join(keys[i : j + 1])
+                entities = self._names.get(key) or self._short.get(key)
+                if not entities and key.endswith("s") and len(key) > 4:  # "comedies"
+                    entities = self._names.get(key[:-1]) or self._names.get(key[:-3] + "y")
+                    entities = entities if entities and self._is_value(entities[0]) else None
+                if entities:
+                    found += self._mention(text, first.start, words[j].end, keys[i : j + 1], entities, i == 0 or titled)
+        return found
+
+    def _is_value(self, entity: int) -> bool:
+        """Whether an entity is only ever a tail, and of several facts: a genre, a colour."""
+        steps = self.graph.steps_of(entity)
+        return bool((steps % 2).all() and sum(len(self.graph.targets(entity, s)) for s in steps) > 1)
+
+    def _mention(
+        self, text: str, start: int, end: int, keys: list[str], entities: list[int], initial: bool
+    ) -> list[Span]:
+        labels = self.graph.entities.labels
+        entities = list(dict.fromkeys(entities))
+        for label in sorted((labels[e] for e in entities), key=len, reverse=True):
+            # Take in the punctuation that the name itself starts or ends with: "C++", "Up!".
+            lead, trail = (len(re.findall(side, label)[0]) for side in (r"^\W*", r"\W*$"))
+            if lead <= start and fold(text[start - lead : end + trail]) == fold(label):
+                start, end = start - lead, end + trail
+                break
+        surface = text[start:end]
+        capital = any(c.isupper() for c in (surface[1:] if initial else surface))
+        if surface == "I" or (all(key in STOP_WORDS for key in keys) and not capital):
+            if initial and surface in (labels[e] for e in entities) or text[end:].strip(" ?.!") == "":
+                return [Span(start, end, surface, "maybe", tuple(entities))]
+            return []
+        plain = len(keys) <= 3 and all(self._common(key, _FREQUENT if len(keys) > 1 or initial else 20_000) for key in keys)
+        return [Span(start, end, surface, "maybe" if plain and not capital else "entity", tuple(entities))]
+
+    def _miscased(self, span: Span) -> bool:
+        labels = self.graph.entities.labels
+        if not span.text.islower() or any(labels[e].islower() or self._is_value(e) for e in span.entities):
+            return False
+        return all(self._common(word, _FREQUENT) for word in _key(span.text).split())
+
+    def _mend(self, key: str) -> str:
+        """The only word of a name that is one slip away from a word that means nothing."""
+        from rapidfuzz import process
+        from rapidfuzz.distance import OSA
+
+        if len(key) < 4 or not key.isalpha() or key in self._starts or self._common(key, 1 << 30):
+            return key
+        near = process.extract(key, self._words, scorer=OSA.distance, score_cutoff=1, limit=2)
+        return near[0][0] if len(near) == 1 or (near and near[0][1] == 0) else key
+
+    def _literal(self, match: re.Match[str]) -> Span | None:
+        amount, scale = match["amount"], match["scale"]
+        start, end = match.span()
+        if start and match.string[start - 1].isalpha():
+            return None
+        if not amount:
+            return Span(start, end, match[0], "date", (), match[0]) if literals.moment(match[0]) else None
+        if amount.lower() == "one" and not scale:  # "the one who", "one of"
+            before, after = match.string[:start].lower().split()[-1:], match.string[end:].split()[:1]
+            if not after or after[0].lower() in STOP_WORDS or before in (["the"], ["which"], ["no"], ["least"]):
+                return None
+        value = str(_NUMBER_WORDS.index(amount.lower())) if amount.isalpha() else amount.replace(",", "")
+        if scale:
+            value = f"{float(value) * _SCALES[scale.lower()]:.0f}"
+        year = re.fullmatch(r"1[0-9]{3}|20[0-9]{2}", match[0])
+        return Span(start, end, match[0], "date" if year else "number", (), value)
+
+    def _told_apart(self, spans: list[Span]) -> list[Span]:
+        """Read "Kim Sato of Norvale" and "Kim Sato the weaver" as one of several namesakes."""
+        for at, span in enumerate(spans):
+            if span.kind != "entity" or len(span.entities) < 2:
+                continue
+            rest, before = spans[at + 1 :], spans[max(0, at - 1) : at]
+            glue = 0
+            while glue < min(3, len(rest)) and rest[glue].text.lower() in ("of", "from", "at", "the", "a", "an", "(", ","):
+                glue += 1
+            options = [(rest[glue], at, at + glue + 2)] if 0 < glue < len(rest) else []
+            for hint, low, high in options + [(word, at - 1, at + 1) for word in before]:
+                fitting = [e for e in span.entities if self._fits(e, hint)]
+                if len(fitting) == 1 and self._same_label(span.entities):
+                    high += high < len(spans) and spans[high].text in ")," and rest[0].text in "(,"
+                    one = replace(span, start=spans[low].start, end=spans[high - 1].end, entities=(fitting[0],))
+                    return self._told_apart([*spans[:low], one, *spans[high:]])
+        return spans
+
+    def _same_label(self, entities: Sequence[int]) -> bool:
+        return len({self.graph.entities.labels[e] for e in entities}) < len(entities)
+
+    def _fits(self, entity: int, hint: Span) -> bool:
+        graph, word = self.graph, _key(hint.text)
+        if any(np.isin(hint.entities, graph.targets(entity, s)).any() for s in graph.steps_of(entity)):
+            return True
+        about = _key(f"{graph.entities.descriptions[entity]} {graph.entities.ids[entity]}").split()
+        return word not in STOP_WORDS and word in about
+
+    def _strangers(self, spans: list[Span]) -> list[Span]:
+        """Flag capitalised words that name nothing in the graph."""
+        out = []
+        for at, span in enumerate(spans):
+            word = fold(span.text)
+            strange = span.kind is None and span.text[0].isupper() and word not in STOP_WORDS
+            if strange and (at == 0 or spans[at - 1].text in ".:!?-(" ):
+                strange = not self._common(word, 1 << 30) and not word.endswith(("ed", "ing", "ly"))
+            elif strange and not any(s.kind == "entity" for s in spans[at - 1 : at + 2]):
+                strange = not span.text.isupper()
+            out.append(replace(span, stranger=strange and word not in self._schema_words and word not in _TITLES))
+        return out
+
+
+_TITLES = {"mr", "mrs", "ms", "dr", "prof", "professor", "doctor", "sir", "captain", "mount", "ok"}
