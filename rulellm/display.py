@@ -10,7 +10,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from rulellm.results import Answer, Answers, Audit, Check, Claim, Proof, Reply
+from rulellm.results import Answer, Answers, Audit, Check, Claim, Fact, Proof, Reply
 
 COLOURS = {"stated": "green", "inferred": "cyan", "contradicted": "red"}
 _WITH_PROOFS = 5  # answers shown with their proofs; the rest get a line each
@@ -49,7 +49,15 @@ def _tree(title: Text, proofs: list[Proof], *notes: str | None) -> Tree:
 def _answer(answer: Answer, full: bool = True) -> Tree:
     title = text(answer.label, "bold") + _mark(answer.status, answer.confidence)
     notes = [f"rests on a fact's absence: {words}" for words in answer.absent]
-    return _tree(title, answer.proofs, *notes) if full else Tree(title)
+    return _tree(title, _best(answer.proofs), *notes) if full else Tree(title)
+
+
+def _best(proofs: list[Proof]) -> list[Proof]:
+    """Of several proofs of one fact, the first."""
+    first: dict[Fact, Proof] = {}
+    for proof in proofs:
+        first.setdefault(proof.fact, proof)
+    return list(first.values())
 
 
 def _answers(answers: list[Answer]) -> list[RenderableType]:
@@ -75,7 +83,7 @@ def _claim(claim: Claim, source: str) -> Tree:
     words = " ".join(claim.fact) if claim.fact else claim.query or source[slice(*claim.span)]
     title = text("not " * claim.negated + words) + _mark(claim.verdict, claim.confidence)
     shown = [] if claim.verdict == "stated" and claim.fact else claim.proofs
-    return _tree(title, shown, claim.constraint, claim.note)
+    return _tree(title, _best(shown), claim.constraint, claim.note)
 
 
 def _audit(audit: Audit) -> list[RenderableType]:
@@ -98,18 +106,20 @@ def render(result: Any) -> RenderableType:
             return Group(*first, *_answers(answers)) if first or answers else text("No answers.")
         case Check():
             title = text(" ".join(result.fact), "bold") + _mark(result.verdict, result.confidence)
-            return _tree(title, result.proofs * (result.verdict != "stated"), result.constraint)
+            return _tree(title, _best(result.proofs) * (result.verdict != "stated"), result.constraint)
         case Reply():
             return Group(*_reply(result))
         case Audit():
             return Group(*_audit(result))
+        case Claim():
+            return _claim(result, "")
     return text(repr(result))
 
 
 def export(result: Any, html: bool = False) -> str:
     """Plain text, or HTML with inline colours."""
     console = Console(file=io.StringIO(), record=True, width=100, force_jupyter=False)
-    console.print(render(result))
+    console.print(result)
     if html:
         return console.export_html(inline_styles=True, code_format="<pre>{code}</pre>")
     return "\n".join(line.rstrip() for line in console.export_text().splitlines())

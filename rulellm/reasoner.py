@@ -59,6 +59,11 @@ class Reasoner:
         """Write an index. One that is already there is replaced whole, or not at all."""
         store.save(self.knowledge, path)
 
+    def prepare(self, retriever: str = retrieval.DEFAULT) -> None:
+        """Load the models and check the preset now, not at the first question."""
+        retrieval.Preset.load(retriever)
+        _ = self._model, self._questions
+
     def ask(
         self,
         question: str,
@@ -69,7 +74,7 @@ class Reasoner:
     ) -> Reply:
         """Answer a question in plain language, with proofs."""
         preset, model = retrieval.Preset.load(retriever), self._model
-        asker = self._asker(_threshold(min_confidence, stated_only))
+        asker = self._asker(threshold(min_confidence, stated_only))
         reply, named = asker.answer(question)
         return asker.word(reply, named, model, preset) if model else reply
 
@@ -83,7 +88,7 @@ class Reasoner:
         stated_only: bool = False,
     ) -> Audit:
         """Check a text's claims. ``history`` are a chat's earlier turns, for pronouns to refer to."""
-        asker = self._asker(_threshold(min_confidence, stated_only))
+        asker = self._asker(threshold(min_confidence, stated_only))
         reply, named = asker.answer(question) if question else (None, [])
         link = asker.questions.parser.linker.link
         turns = [*history[-5:], question or ""]
@@ -101,7 +106,7 @@ class Reasoner:
         self, facts: Sequence[Sequence[str]], *, min_confidence: float = CONFIDENT, stated_only: bool = False
     ) -> list[Check | InputError]:
         """``check`` in bulk. A fact with an unknown name gives an error in its place."""
-        least, graph = _threshold(min_confidence, stated_only), self.graph
+        least, graph = threshold(min_confidence, stated_only), self.graph
         out: dict[int, Check | InputError] = {}
         numbered = {}
         for i, (head, relation, tail) in enumerate(facts):
@@ -124,7 +129,7 @@ class Reasoner:
 
     def predict_many(self, patterns: Sequence[Pattern], *, top: int = 10) -> list[Answers | InputError]:
         """``predict`` in bulk. A pattern with an unknown name gives an error in its place."""
-        _positive(top)
+        check_top(top)
         graph = self.graph
         out: dict[int, Answers | InputError] = {}
         by_step: dict[int, dict[int, int]] = defaultdict(dict)
@@ -149,17 +154,17 @@ class Reasoner:
         self, text: str, *, top: int | None = None, min_confidence: float = CONFIDENT, stated_only: bool = False
     ) -> Answers:
         """Every stated or confident answer to a query; with ``top``, the stated and the best others."""
-        _positive(1 if top is None else top)
+        check_top(top)
         parsed = query.resolve(self.graph, parse_query(text))
-        return query.answer(self.engine, parsed, _threshold(min_confidence, stated_only), top)
+        return query.answer(self.engine, parsed, threshold(min_confidence, stated_only), top)
 
     def infer(self, *, min_confidence: float = CONFIDENT, stated_only: bool = False) -> Iterator[Check]:
         """Every new fact that is confident, with its proof."""
-        return self.engine.infer(_threshold(min_confidence, stated_only))
+        return self.engine.infer(threshold(min_confidence, stated_only))
 
     def rules(self, about: str | None = None, *, top: int | None = None) -> list[MeasuredRule]:
         """The user's rules, then the mined ones from best to worst; or those most like ``about``."""
-        _positive(1 if top is None else top)
+        check_top(top)
         knowledge, chains = self.knowledge, self.knowledge.model.chains
         given = len(knowledge.rules)
         if about:
@@ -178,7 +183,7 @@ class Reasoner:
 
     def suspects(self, top: int = 20) -> list[tuple[Fact, float]]:
         """The stated facts most likely to be wrong, each with a score of how surprising it is."""
-        _positive(top)
+        check_top(top)
         facts, doubt = doubts(self.engine, self.knowledge.work)
         return [(self.graph.named(*facts[i]), float(doubt[i])) for i in np.argsort(-doubt, kind="stable")[:top]]
 
@@ -200,7 +205,10 @@ class Reasoner:
         }
 
     def __repr__(self) -> str:
-        return f"<Reasoner: {', '.join(f'{n:,} {k}' for k, n in self.info().items() if k != 'format')}>"
+        return f"<Reasoner: {self}>"
+
+    def __str__(self) -> str:
+        return ", ".join(f"{n:,} {name}" for name, n in self.info().items() if name != "format")
 
     @cached_property
     def _model(self) -> models.Model | None:
@@ -222,14 +230,14 @@ class Reasoner:
         return Asker(self.knowledge, self._questions, Auditor(self.engine, self._questions.parser, least))
 
 
-def _threshold(min_confidence: float, stated_only: bool) -> float:
+def threshold(min_confidence: float, stated_only: bool) -> float:
     if not 0 < min_confidence <= 1:
         raise InputError(f"The minimum confidence must be above 0 and at most 1, not {min_confidence}.")
     return STATED_ONLY if stated_only else min_confidence
 
 
-def _positive(top: int) -> None:
-    if top < 1:
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
 
 

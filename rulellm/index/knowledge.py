@@ -106,7 +106,8 @@ class Knowledge:
         return np.concatenate([np.arange(len(self.rules))[:_INDEXED_RULES], best + len(self.rules)])
 
 
-def build(source: Source, options: Options) -> Knowledge:
+def build(source: Source, options: Options, unused: pl.DataFrame | None = None) -> Knowledge:
+    """Learn from the source's facts. The names in ``unused`` are numbered too; its facts are not used."""
     table = read_triples(source)
     labels = read_labels(options.labels) if options.labels else None
     valid = None if options.valid is None else read_triples(options.valid)
@@ -114,7 +115,7 @@ def build(source: Source, options: Options) -> Knowledge:
     heads = [rule.head for _, rule in rules if rule.head]
     names = [[t if isinstance(t, str) else None for t in (h.left, h.relation, h.right)] for h in heads]
     concluded = pl.DataFrame(names, dict.fromkeys(TRIPLES, pl.String), orient="row")
-    graph = Graph.from_table(table, labels, unused=concluded)
+    graph = Graph.from_table(table, labels, unused=pl.concat([concluded, *([] if unused is None else [unused])]))
     given = _reviewed(graph, rules, options.rules)
     steering = None
     if valid is not None:

@@ -37,7 +37,7 @@ class Local:
     def _reuse(self, tokens: list[int]) -> dict[str, Any]:
         """Keep the last prompt's keys and values as far as this one agrees, and draft from the prompt."""
         fresh = DynamicCache(config=self._model.config)
-        if self._translates or any(fresh.is_sliding) or self._model._is_stateful:
+        if self._translates or any(fresh.is_sliding) or getattr(self._model, "_is_stateful", False):
             return {}
         shared = next((i for i, (a, b) in enumerate(zip(self._seen, tokens[:-1], strict=False)) if a != b), min(len(self._seen), len(tokens) - 1))
         self._seen = []

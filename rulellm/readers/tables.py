@@ -57,6 +57,12 @@ def read_triples(source: Source) -> pl.DataFrame:
     return _from_rows(rows)
 
 
+def read_rows(path: str | os.PathLike[str]) -> list[tuple[str, str, str] | InputError]:
+    """Triples to be answered one by one, with an error in the place of each faulty row."""
+    rows = _read_leniently(path, TRIPLES, 3).iter_rows()
+    return [InputError(f"{path}, {row[3]}") if row[3] else row[:3] for row in rows]
+
+
 def read_labels(path: str | os.PathLike[str]) -> pl.DataFrame:
     """The columns id, label and description; the last two may be null."""
     return _read(path, LABELS, 1)
@@ -67,6 +73,11 @@ def _from_frame(frame: Any) -> pl.DataFrame:
     order = _header([str(name) for name in names], TRIPLES, 3)
     if order is None and len(names) != 3:
         raise InputError(f"Name three columns head, relation and tail; the frame has {names}.")
+    if isinstance(frame, pl.DataFrame) and frame.height and set(frame.dtypes) == {pl.String}:
+        named = zip(TRIPLES, order or range(3), strict=True)
+        table = frame.select(pl.nth(i).str.strip_chars().replace("", None).alias(n) for n, i in named)
+        if not any(table.null_count().row(0)):
+            return table
     columns = (frame[names[i]].to_list() for i in order or range(3))
     return _from_rows(zip(*columns, strict=True))
 
@@ -153,6 +164,14 @@ def _split(text: str, separator: str) -> pl.DataFrame:
 
 
 def _read(path: str | os.PathLike[str], columns: Columns, needed: int) -> pl.DataFrame:
+    table = _read_leniently(path, columns, needed)
+    for fault in table["fault"].drop_nulls().head(1):
+        raise InputError(f"{path}, {fault}")
+    return table.drop("fault")
+
+
+def _read_leniently(path: str | os.PathLike[str], columns: Columns, needed: int) -> pl.DataFrame:
+    """The table, with a column "fault" that says what is wrong with a row."""
     text = read_text(path)
     try:
         if "\0" in text:
@@ -189,14 +208,15 @@ def _table(rows: pl.DataFrame, columns: Columns, needed: int) -> pl.DataFrame:
     }
     short = pl.any_horizontal(column.is_null() for column in list(picked.values())[:needed])
     long = cells.list.slice(width).list.eval(pl.element() != "").list.any()
-    for line, row in rows.filter(short | long).head(1).iter_rows():
-        cause = f"found {_width(row) - margin}"
-        if _width(row) > width:
-            cause += "; quote a name that holds the separator, or name the columns in a header"
-        elif _width(row) == width:
-            cause = "but one is empty"
-        shown = " | ".join(row)[:120]
-        raise InputError(
-            f"line {line}: expected {width - margin} columns ({', '.join(columns)}), {cause}: {shown}"
-        )
-    return rows.select(**picked)
+    fault = pl.format(
+        "line {}: expected {} columns ({}), {}: {}",
+        "line",
+        pl.lit(width - margin),
+        pl.lit(", ".join(columns)),
+        pl.when(long)
+        .then(pl.lit("found more; quote a name that holds the separator, or add a header"))
+        .otherwise(pl.lit("but one is missing or empty")),
+        cells.list.join(" | ").str.slice(0, 120),
+    )
+    faults = rows.filter(short | long).select("line", fault=fault)
+    return rows.select("line", **picked).join(faults, "line", "left", maintain_order="left").drop("line")

@@ -105,7 +105,8 @@ class Engine:
                 for fact, chance in zip(group, closure.test(heads, relation, tails, heads), strict=True):
                     before, proofs = out[fact]
                     if chance > 0:
-                        proofs = [self.derived_proof(fact, closure), *proofs][:3]
+                        own = self.derived_proof(fact, closure)
+                        proofs = [own, *(p for p in proofs if p.because != own.because)][:3]
                         out[fact] = max(float(chance), before), proofs
         return out
 

@@ -1,0 +1,5 @@
+"""``python -m rulellm``."""
+
+from rulellm.cli import main
+
+raise SystemExit(main())
