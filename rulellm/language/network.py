@@ -26,6 +26,10 @@ WORD = re.compile(r"[^\W_]+|[^\w\s]")
 # Markers take over unused slots of the vocabulary. A "maybe" is a name that is also plain words.
 _KINDS = ("question", "statement", "entity", "number", "date", "maybe", "/maybe")
 MARKERS = {name: i for i, name in enumerate([*_KINDS, "to None", "to number", "to date"], 1)}
+# Each starts out as a token that plays a like part: [PAD], ?, ., john, 12, 1995, ", ), and [CLS].
+_MARKER_SEEDS = [0, 1029, 1012, 2198, 2260, 2786, 1000, 1007, 101, 101, 101]
+_ALONE = 3
+_FIRST_WORD = 1995  # the vocabulary's markers and single characters come before
 _WIDTH, _HEADS, _LABEL_POSITION = 256, 8, 200
 
 
@@ -113,23 +117,25 @@ class _Layer(nn.Module):
         self.ask, self.ask_out = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, _WIDTH)
         self.memory = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.mix = nn.Sequential(nn.Linear(_WIDTH, 384), nn.GELU(), nn.Linear(384, _WIDTH))
-        self.drop = nn.Dropout(0.1)
 
     def forward(self, x: Tensor, memory: Tensor, real: Tensor) -> Tensor:
         attend = functional.scaled_dot_product_attention
         query, key, value = map(_split, self.own(self.norms[0](x)).chunk(3, -1))
         seen = attend(query, key, value, is_causal=True)
-        x = x + self.drop(self.own_out(seen.transpose(1, 2).flatten(2)))
+        x = x + self.own_out(seen.transpose(1, 2).flatten(2))
         key, value = map(_split, memory.chunk(2, -1))
         seen = attend(_split(self.ask(self.norms[1](x))), key, value, real[:, None, None])
-        x = x + self.drop(self.ask_out(seen.transpose(1, 2).flatten(2)))
-        return torch.add(x, self.drop(self.mix(self.norms[2](x))))
+        x = x + self.ask_out(seen.transpose(1, 2).flatten(2))
+        return x + self.mix(self.norms[2](x))
 
 
 class Encoded(NamedTuple):
     actions: Tensor  # a vector for every action
     memories: list[Tensor]
     real: Tensor  # which tokens are not padding
+    words: Tensor  # a key for each token, by which a step picks the words that it reads
+    likeness: Tensor  # how like each word each token's label is
+    sentence: Tensor  # which tokens are the sentence's
     unsupported: Tensor  # for each token, the log-odds that the schema cannot express it
 
 
@@ -141,35 +147,53 @@ class ParserNetwork(nn.Module):
         self.encoder: Any = load_model(AutoModel.from_pretrained, encoder, dtype=torch.float32)
         self.encoder.pooler = None
         self.encoder.requires_grad_(False)
+        self.centre: Tensor
+        vectors = self.encoder.embeddings.word_embeddings.weight
+        self.register_buffer("centre", vectors.mean(0), persistent=False)
         size = self.encoder.config.hidden_size
-        self.markers = nn.Parameter(torch.randn(len(MARKERS) + 1, size) * 0.05)
+        self.markers = nn.Parameter(vectors[_MARKER_SEEDS] + torch.randn(len(_MARKER_SEEDS), size) * 0.01)
         self.operations = nn.Parameter(torch.randn(len(OPERATIONS), _WIDTH) * 0.5)
         self.places = nn.Parameter(torch.randn(MAX_STEPS, _WIDTH) * 0.2)
         self.project = nn.Linear(size, 4 * _WIDTH)
         self.layers = nn.ModuleList(_Layer() for _ in range(2))
         self.point = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH))
+        self.echo = nn.Parameter(torch.zeros(2, size))
+        self.focus = nn.Linear(_WIDTH, _WIDTH)
+        self.trust = nn.Parameter(torch.ones(2))
         self.tag = nn.Sequential(nn.Linear(size, 128), nn.GELU(), nn.Linear(128, 1))
 
     def encode(self, tokens: Tensor, positions: Tensor) -> Encoded:
         real, schema = tokens > 0, positions >= _LABEL_POSITION
         words = self.encoder.embeddings.word_embeddings(tokens)
         marks = functional.embedding(tokens.clamp(max=len(MARKERS)), self.markers)
-        states = self.encoder(
-            inputs_embeds=torch.where((tokens <= len(MARKERS))[..., None], marks, words),
-            attention_mask=real,
-            token_type_ids=schema.long(),
-            position_ids=positions,
-        ).last_hidden_state
-        # A label is the mean of its tokens: a run of them starts wherever the position drops.
-        run = (~schema | (positions == _LABEL_POSITION)).cumsum(1)
-        same = (run[:, :, None] == run[:, None]).to(states.dtype)
+        # Likeness of the pretrained word vectors carries over to words that training never saw.
+        plain = functional.normalize(words - self.centre, dim=-1) * (tokens > _FIRST_WORD)[..., None]
+        alike = plain @ plain.mT * (schema[:, :, None] != schema[:, None])
+        nearest = alike.amax(-1, keepdim=True)
+        words = torch.where((tokens <= len(MARKERS))[..., None], marks, words)
+        states = self.encoder.embeddings(
+            inputs_embeds=words + torch.cat([nearest, nearest**4], -1) @ self.echo,
+            position_ids=positions % _LABEL_POSITION,
+        )
+        # The lower layers read the sentence and each label alone, as they were pretrained to; the
+        # upper ones let the sentence see every label, and every label the sentence.
+        part = (positions == _LABEL_POSITION).cumsum(1) + ~real
+        alone = part[:, :, None] == part[:, None]
+        together = alone | (schema[:, :, None] != schema[:, None]) & real[:, None]
+        for depth, layer in enumerate(self.encoder.encoder.layer):
+            states = layer(states, (alone if depth < _ALONE else together)[:, None])
+        own = torch.eye(tokens.shape[1], dtype=torch.bool, device=tokens.device)
+        same = torch.where(schema[:, :, None], alone, own).to(states.dtype)  # a label is its mean
         pooled = same @ states / same.sum(-1, keepdim=True)
         memory, pointers = self.project(pooled).tensor_split([_WIDTH], -1)
         actions = torch.cat(
             [self.operations.expand(len(tokens), -1, -1), pointers.reshape(len(tokens), -1, _WIDTH)], 1
         )
         memories = [layer.memory(memory) for layer in self.layers]  # type: ignore[operator]
-        return Encoded(actions, memories, real, self.tag(states)[..., 0])
+        in_context = functional.normalize(states, dim=-1) @ functional.normalize(pooled, dim=-1).mT
+        likeness = 6 * (self.trust[0] * in_context + self.trust[1] * ((8 * alike).exp() @ same).log() / 8)
+        sentence = real & ~schema
+        return Encoded(actions, memories, real, memory, likeness, sentence, self.tag(states)[..., 0])
 
     def decode(self, encoded: Encoded, previous: Tensor) -> Tensor:
         """Scores for the action that follows each of ``previous``, which begin with action 0."""
@@ -177,7 +201,11 @@ class ParserNetwork(nn.Module):
         x = x + self.places[: previous.shape[1]]
         for layer, memory in zip(self.layers, encoded.memories, strict=True):
             x = layer(x, memory, encoded.real)
-        return torch.bmm(self.point(x), encoded.actions.mT) / _WIDTH**0.5
+        x = self.point(x)
+        focus = (self.focus(x) @ encoded.words.mT / _WIDTH**0.5).masked_fill(~encoded.sentence[:, None], -1e4)
+        match = focus.softmax(-1) @ encoded.likeness - 3
+        match = torch.stack([torch.zeros_like(match), match, match], -1).flatten(2)
+        return x @ encoded.actions.mT / _WIDTH**0.5 + functional.pad(match, (len(OPERATIONS), 0))
 
 
 @cache

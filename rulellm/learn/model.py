@@ -58,7 +58,7 @@ def learn(
     shapes: list[Embedding] = []
     practice = work.share(0.65)
     for i, (fold, rest) in enumerate(zip(folds, graphs, strict=True)):
-        if i and not practice.left:
+        if (i and not practice.left) or not rest.size:
             break
         mine = practice.share(max(1 / (len(folds) - i), 0.3))
         fresh = len(folds) == 1 and not len(given)

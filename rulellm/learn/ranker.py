@@ -41,7 +41,7 @@ def practise(evidence: Evidence, hidden: Graph, fold: int, work: Work) -> list[P
             continue
         # Without empty queries, every single person would be found a spouse.
         others = np.setdiff1d(graph.plausible(step), asked, assume_unique=True)
-        count = min(len(others), int(_EMPTY * len(asked)) + 2 + 12_000 // graph.size * 4)
+        count = min(len(others), int(_EMPTY * len(asked)) + 2 + 12_000 // (graph.size + 1) * 4)
         subjects = np.concatenate([asked, rng.choice(others, count, replace=False)])
         weight = np.repeat([1, len(others) / max(1, count)], [len(asked), count])
         order = rng.permutation(len(subjects))

@@ -14,7 +14,7 @@ import numpy as np
 
 from rulellm.graph import Graph
 from rulellm.learn.completeness import single_valued
-from rulellm.learn.evidence import BATCH, Evidence
+from rulellm.learn.evidence import BATCH, Evidence, per_query
 from rulellm.learn.model import Model
 from rulellm.learn.paths import STRONG
 from rulellm.reason.sources import pair_keys
@@ -32,6 +32,7 @@ class Scored(NamedTuple):
     entity: Array
     order: Array  # compares within a query
     confidence: Array  # as seen from this end
+    lead: Array  # the highest confidence in its query
     strength: Array  # the weight of its best rule
     why: Array
 
@@ -39,7 +40,7 @@ class Scored(NamedTuple):
         return Scored(*(column[rows] for column in self))
 
 
-_NONE = Scored(*(np.zeros(0, kind) for kind in (int, int, float, float, float)), np.zeros((0, kernels.REASONS), int))  # type: ignore[call-arg]
+_NONE = Scored(*(np.zeros(0, kind) for kind in (int, int, float, float, float, float)), np.zeros((0, kernels.REASONS), int))  # type: ignore[call-arg]
 
 
 class Predictor:
@@ -74,7 +75,8 @@ class Predictor:
                 chance = np.minimum(chance, np.clip(found.strength / 0.55, _UNPROVEN, 0.999))
                 if single_valued(self.graph, step):
                     chance = np.minimum(chance, share)
-            scored = Scored(found.query + at, found.entity, order, chance, found.strength, found.why)
+            lead = per_query(np.maximum, chance, found.query)
+            scored = Scored(found.query + at, found.entity, order, chance, lead, found.strength, found.why)
             return scored.take(keep(scored)) if keep else scored
 
         parts = self.work.map(run, range(0, len(subjects), BATCH))

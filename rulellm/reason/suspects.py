@@ -12,6 +12,7 @@ from rulellm.reason.predictor import Predictor
 from rulellm.work import Array, Work, progress
 
 _FOLDS = 5
+_RIVAL = 0.6  # an unexpected fact is more suspect when another was expected in its place
 
 
 def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
@@ -33,7 +34,8 @@ def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
                 rows = np.flatnonzero((fold == i) & (facts[:, 1] == relation))
                 heads, _r, tails = facts[rows].T
                 for step, ends in ((2 * relation, (heads, tails)), (2 * relation + 1, (tails, heads))):
-                    doubt[rows] -= np.log(predictor.score_pairs(step, *ends).confidence + 1e-6) / 2
+                    scored = predictor.score_pairs(step, *ends)
+                    doubt[rows] += _RIVAL * np.log(scored.lead + 1e-4) - np.log(scored.confidence + 1e-4)
                 bar.update()
 
             work.map(run, range(len(graph.relations)))
@@ -43,7 +45,7 @@ def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
         if len(rows):
             doubt[rows] -= 0.7 * np.median(doubt[rows])
         for end in np.flatnonzero(engine.guard.mined(relation).functional):
-            doubt[rows] += 3 * (graph.counts(facts[rows, 2 * end], 2 * relation + end) > 1)
+            doubt[rows] += 6 * (graph.counts(facts[rows, 2 * end], 2 * relation + end) > 1)
     if breaking:
-        doubt += [20 * (tuple(fact) in breaking) for fact in facts.tolist()]
+        doubt += [40 * (tuple(fact) in breaking) for fact in facts.tolist()]
     return facts, doubt

@@ -59,7 +59,8 @@ def read_rules(text: str, names: Container[str]) -> list[tuple[int, Rule]]:
     ``names`` are the graph's ids, which tell a relation called ``x_v`` from the inverse of ``x``.
     """
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    content = [line for _, line in lines if line[0] not in "%#"]
+    lines = [(n, line) for n, line in lines if not re.match("%(?![0-9A-F]{2})|#", line)]
+    content = [line for _, line in lines]
     read: Callable[[str, Container[str]], Rule | None]
     if any(re.match(r"\S*\??\S+\s.*\s=>\s.*\?\w", line) and ":-" not in line for line in content):
         read = _amie
@@ -74,7 +75,7 @@ def read_rules(text: str, names: Container[str]) -> list[tuple[int, Rule]]:
     rules = []
     for number, line in lines:
         try:
-            rule = None if line[0] in "%#" else read(line, names)
+            rule = read(line, names)
             if rule and (fault := rule_fault(rule)):
                 raise InputError(fault)
         except (ValueError, KeyError, IndexError, TypeError) as error:

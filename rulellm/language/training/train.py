@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import re
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import parametrize
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from rulellm.language.network import ADAPTER, ParserNetwork, Reader
@@ -24,15 +25,16 @@ Batch = list[Tensor]
 
 
 class LowRank(nn.Module):
-    """LoRA: a frozen weight plus a trained product of two thin matrices."""
+    """LoRA: a frozen layer plus a trained product of two thin matrices."""
 
-    def __init__(self, weight: Tensor, rank: int) -> None:
+    def __init__(self, layer: nn.Linear, rank: int) -> None:
         super().__init__()
-        self.up = nn.Parameter(torch.zeros(weight.shape[0], rank))
-        self.down = nn.Parameter(torch.randn(rank, weight.shape[1]) / weight.shape[1] ** 0.5)
+        self.layer = layer
+        self.up = nn.Parameter(torch.zeros(layer.out_features, rank))
+        self.down = nn.Parameter(torch.randn(rank, layer.in_features) / layer.in_features**0.5)
 
-    def forward(self, weight: Tensor) -> Tensor:
-        return weight + self.up @ self.down
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addmm(self.layer(x).flatten(0, 1), x.flatten(0, 1) @ self.down.T, self.up.T).unflatten(0, x.shape[:2])
 
 
 class Batches(IterableDataset[Batch]):
@@ -85,63 +87,76 @@ def assess(network: ParserNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
     return (loss + 0.4 * tagging) / len(tokens), right.float().mean()
 
 
-def save(network: ParserNetwork, path: Path) -> None:
-    trained = {
-        name.replace("parametrizations.weight.0", "weight"): parameter.detach().half().cpu()
+def trained(network: ParserNetwork) -> dict[str, Tensor]:
+    """The adapter's parameters, under the names that they have in its file."""
+    return {
+        re.sub(r"\.(up|down)$", r".weight.\1", name): parameter
         for name, parameter in network.named_parameters()
         if parameter.requires_grad
     }
-    save_file(trained, path)
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Train the question and claim parser.")
     parser.add_argument("--out", type=Path, default=ADAPTER)
+    parser.add_argument("--start", type=Path, help="an adapter to go on training")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--hold-out", nargs="*", default=[], help="fields to test on, not train on")
     parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--seconds", type=float, default=1e9, help="finish sooner if need be")
     parser.add_argument("--batch", type=int, default=192)
     parser.add_argument("--rate", type=float, default=1e-3)
     parser.add_argument("--rank", type=int, default=32)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args(arguments)
     torch.manual_seed(0)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape, which is slow
     device = "cuda" if torch.cuda.is_available() else "cpu"
     fields = [lexicon.load(path) for path in sorted(lexicon.FOLDER.glob("*.toml"))]
     unseen = [field for field in fields if field.name in options.hold_out]
     seen = [field for field in fields if field not in unseen]
-    tests = list(islice(Batches(unseen or seen, options.encoder, options.batch, 1), 8))
+    tests = list(islice(Batches(unseen or seen, options.encoder, options.batch, 1), 4))
 
     network = ParserNetwork(options.encoder)
-    for module in list(network.encoder.modules()):
+    for name, module in list(network.encoder.named_modules()):
         if isinstance(module, nn.Linear):
-            parametrize.register_parametrization(module, "weight", LowRank(module.weight, options.rank))
-    network.to(device)
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trained, options.rate, weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 150, 1 - step / options.steps)
-    )
+            network.encoder.set_submodule(name, LowRank(module.to(fast_dtype(device)), options.rank))
+    parameters = trained(network.to(device).eval())  # the data never repeats, so no dropout
+    for name, tensor in load_file(options.start).items() if options.start else ():
+        parameters[name].data.copy_(tensor)
+    # Muon learns matrices from far fewer examples than Adam does.
+    matrices = {n for n, p in parameters.items() if p.ndim == 2 and min(p.shape) > 2 and "." in n}
+    optimisers = [
+        torch.optim.Muon([parameters[n] for n in sorted(matrices)], options.rate, 0.05, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([p for n, p in parameters.items() if n not in matrices], options.rate),
+    ]
+    precision = torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) is torch.bfloat16)
     data = Batches(seen, options.encoder, options.batch, 0)
     loader = DataLoader(data, batch_size=None, num_workers=options.workers)
-    for step, batch in enumerate(islice(loader, options.steps), 1):
-        with torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) is torch.bfloat16):
-            loss, right = assess(network.train(), [part.to(device) for part in batch])
-        loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(trained, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-        if step % 500 == 0 or step == options.steps:
-            with torch.no_grad():
-                scores = [assess(network.eval(), [p.to(device) for p in test]) for test in tests]
+    start, reported = time.monotonic(), 0
+    for step, batch in enumerate(loader, 1):
+        done = min(1, max(step / options.steps, (time.monotonic() - start) / options.seconds))
+        with precision:
+            loss, right = assess(network, [part.to(device) for part in batch])
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters.values(), 1.0)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = options.rate * min(step / 40, 1.01 - done)
+            optimiser.step()
+            optimiser.zero_grad()
+        if int(10 * done) > reported:
+            reported = int(10 * done)
+            with torch.no_grad(), precision:
+                scores = [assess(network, [p.to(device) for p in test]) for test in tests]
             test_loss, test_right = torch.tensor(scores).mean(0)
             print(
                 f"step {step}: loss {loss.item():.2f}, right {right:.3f}; "
                 f"test loss {test_loss:.2f}, right {test_right:.3f}",
                 flush=True,
             )
-            save(network, options.out)
+            save_file({n: p.detach().half().cpu() for n, p in parameters.items()}, options.out)
+        if done == 1:
+            break
 
 
 if __name__ == "__main__":

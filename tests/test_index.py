@@ -1,0 +1,71 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from conftest import DATA
+
+from rulellm import InputError, Reasoner
+
+
+@pytest.fixture
+def index(cases_index, tmp_path):
+    return shutil.copytree(cases_index, tmp_path / "index")
+
+
+def test_a_saved_index_answers_as_before(world, tmp_path):
+    world.kg.save(tmp_path / "index")
+    again = Reasoner.open(tmp_path / "index")
+    assert again.info() == world.kg.info()
+    assert again.predict("p9", "friend_of", None) == world.kg.predict("p9", "friend_of", None)
+
+
+def test_a_failed_save_leaves_the_old_index(index, cases, monkeypatch):
+    def full(*args, **options):
+        raise OSError(28, "No space left on device")
+
+    before = sorted(index.iterdir())
+    monkeypatch.setattr(np, "save", full)
+    with pytest.raises(InputError, match="No space left"):
+        cases.save(index)
+    assert sorted(index.iterdir()) == before
+    assert Reasoner.open(index).info() == cases.info()
+
+
+def test_saving_again_replaces_the_old_generation_and_nothing_else(index):
+    (index / "notes.txt").write_text("mine")
+    kg = Reasoner.open(index)
+    kg.save(index)
+    assert len(list(index.glob("generation-*"))) == 1
+    assert (index / "notes.txt").read_text() == "mine"
+    assert kg.check("Norvale", "makes", "It").verdict == "stated"
+
+
+def test_out_never_replaces_a_folder_that_is_not_an_index(cli, write, tmp_path):
+    precious = write("thesis")
+    result = cli("build", DATA / "graph.tsv", "--out", tmp_path)
+    assert (result.status, list(tmp_path.iterdir())) == (2, [precious])
+    assert "not an index" in result.err
+
+
+def test_bad_input_leaves_the_index_at_out_untouched(cli, write, index):
+    before = (index / "rulellm.json").read_text()
+    assert cli("build", write("a\tb\n"), "--out", index).status == 2
+    assert (index / "rulellm.json").read_text() == before
+
+
+def test_a_damaged_or_newer_index_is_refused(index):
+    file = next(index.glob("*/edges.3.npy"))
+    file.write_bytes(file.read_bytes()[:-1] + b"\x7f")
+    with pytest.raises(InputError, match="damaged"):
+        Reasoner.open(index)
+    manifest = index / "rulellm.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    with pytest.raises(InputError, match="format 99"):
+        Reasoner.open(index)
+
+
+def test_a_graph_file_is_cached_by_content(cli, write):
+    assert "Indexing" in cli("info", write("a,r,b\n")).err
+    assert cli("info", write("a,r,b\n", "copy.csv")).err == ""
+    assert cli("info", write("a,r,b\nb,r,c\n"), "--json").rows[0]["facts"] == 2

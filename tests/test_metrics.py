@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from rulellm.metrics import average_precision, calibration_error, rank_metrics, realistic_rank
+
+
+def test_ties_take_their_average_rank():
+    rivals = np.array([0.9, 0.5, 0.5, 0.1])
+    assert realistic_rank(0.5, rivals, 10) == 3  # places 2, 3 and 4
+    assert realistic_rank(None, rivals, 10) == 7.5  # places 5 to 10
+
+
+def test_rank_metrics():
+    metrics = rank_metrics(np.array([1, 2, 4, 13]), np.full(4, 21))
+    expected = {"mrr": (1 + 1 / 2 + 1 / 4 + 1 / 13) / 4, "hits@1": 0.25, "hits@3": 0.5, "hits@10": 0.75}
+    assert metrics == pytest.approx(expected | {"amri": 1 - 4 / 10, "queries": 4})
+
+
+def test_calibration_error():
+    confidence, true = np.array([0.95, 0.95, 0.25, 0.25]), np.array([1, 0, 0, 0])
+    assert calibration_error(confidence, true) == pytest.approx((0.45 + 0.25) / 2)
+
+
+def test_average_precision():
+    assert average_precision(np.array([3, 2, 1]), np.array([1, 0, 1])) == pytest.approx((1 + 2 / 3) / 2)
+
+
+def test_eval_link_on_a_case_worked_out_on_paper(cli, write, tmp_path):
+    write("a\tp\tb\nc\tp\td\na\tq\tb\n", "train.tsv")
+    write("c\tq\td\nz\tnew\ta\n", "test.tsv")
+    rules = write("q(X, Y) :- p(X, Y).")
+    (result,) = cli("eval", "link", tmp_path, "--rules", rules, "--miner", "none", "--json").rows
+    # The rule puts both ends of the first fact first. Nothing is known of the second, with its
+    # unseen entity and relation, so each of its ends ties with all five entities: rank 3.
+    assert result == pytest.approx(
+        {"mrr": (2 + 2 / 3) / 4, "hits@1": 0.5, "hits@3": 1, "hits@10": 1, "amri": 0.5, "queries": 4}
+    )
