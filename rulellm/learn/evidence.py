@@ -20,8 +20,8 @@ _WIDTH = 60
 _FLOOR = np.zeros(k.COLUMNS, np.float32)
 _FLOOR[[k.COUNT, k.PEER_COUNT, k.KIN_COUNT, k.LINKS, k.COMMON, k.DEGREE, k.TAKEN, k.SAME]] = 0.5
 _FLOOR[[k.ANY, k.SHARP, k.LOCAL_ANY, k.PEER_ANY, k.PEERS, k.PEER_TOP, k.KIN_ANY]] = 3e-3
-_FLOOR[[k.MASS, k.KIN_MASS]] = 1e-4
-_RELATIVE = [k.BEST, k.ANY, k.MASS, k.LOCAL, k.PEER_ANY, k.PEERS, k.KIN_ANY, k.TAKEN]
+_FLOOR[[k.MASS, k.KIN_MASS, k.NEAR]] = 1e-4
+_RELATIVE = [k.BEST, k.ANY, k.MASS, k.LOCAL, k.PEER_ANY, k.PEERS, k.KIN_ANY, k.NEAR, k.TAKEN]
 
 
 @dataclass(frozen=True)

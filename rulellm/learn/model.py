@@ -72,4 +72,4 @@ def learn(
     shapes = [Embedding.fit(graph, work.share(0.15), start) for start in shapes]
     missing = missing_shares(graph, chains, work.share(0.1))
     log.debug("measured")
-    return Model(chains, Ranker.fit(parts, missing, work), missing, shapes, text, miner != "none")
+    return Model(chains, Ranker.fit(parts, missing, len(folds) > 3, work), missing, shapes, text, miner != "none")

@@ -12,6 +12,7 @@ from rulellm.work import Array, Work
 
 # The gradient of a loss, from a batch's outputs, its rows, and each row's group within the batch.
 Loss = Callable[[Array, Array, Array], Array]
+_DECAY = 0.1
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,3 @@ class Network:
                 square += max(0.01, 1 / update) * (g * g - square)
                 w -= rate * (speed / (np.sqrt(square) + 1e-6) + _DECAY * w)
         return network
-
-
-_DECAY = 0.1

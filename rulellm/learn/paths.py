@@ -24,15 +24,17 @@ def mine(graph: Graph, work: Work) -> Chains:
     bits = graph.steps.bit_length()
     length = min(5 if degree < 8 else 3, 62 // bits)
     shares = _shares(graph)
+    # In a small, sparse graph each rule fires seldom and costs little, so it takes many more.
+    more = int(np.clip(80_000 / (graph.size + 1), 1, 12)) if length > 3 else 1
 
     def mine_relation(relation: int, work: Work) -> Chains:
         facts = int(np.clip(shares[relation] * _FACTS / degree, 60, 3000))
-        bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))
+        bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))[: _BODIES * min(more, 6)]
         weight = np.zeros((len(bodies), 2))
         for side in (0, 1):
             step, budget = 2 * relation + side, int(shares[relation] * _WORK / 2)
             walked = reverse(bodies) if side else bodies
-            weight[:, side] = _select(graph, step, walked, budget, work.share(0.5 + side))
+            weight[:, side] = _select(graph, step, walked, budget, more, work.share(0.5 + side))
         used = weight.any(1)
         return Chains(np.full(used.sum(), relation), bodies[used], weight[used])
 
@@ -87,7 +89,7 @@ def _discover(graph: Graph, relation: int, facts: int, length: int, bits: int, w
     reach = np.where(bodies >= 0, graph.mean_fanout[bodies], 1).prod(1)
     promise = np.where(steps <= 2, 1000 * seen, (seen - 1) / reach**0.5)
     promise[codes == 2 * relation + 1] = 0  # the head itself
-    best = np.argsort(-promise, kind="stable")[:_BODIES]
+    best = np.argsort(-promise, kind="stable")
     return np.asarray(bodies[best[promise[best] > 0]])
 
 
@@ -99,14 +101,14 @@ def _pack(bodies: Array, bits: int) -> Array:
     return np.asarray(((bodies + 1) << bits * np.arange(MAX_LENGTH)).sum(1))
 
 
-def _select(graph: Graph, step: int, bodies: Array, budget: int, work: Work) -> Array:
+def _select(graph: Graph, step: int, bodies: Array, budget: int, more: int, work: Work) -> Array:
     """Each body's weight in one direction, or 0 for those not worth walking."""
     starts = work.rng(1, step).permutation(graph.sources(step).copy())
     counts, done = measure(graph, step, bodies, starts, budget // 2, work.share(0.5))
-    alive = _affordable(counts, done, 2)
-    more, extra = measure(graph, step, bodies[alive], starts[done:], budget // 2, work)
-    counts, done = counts[alive] + more, done + extra
-    kept = _affordable(counts, done, 1)
+    alive = _affordable(counts, done, 2 * more)
+    added, extra = measure(graph, step, bodies[alive], starts[done:], budget // 2, work)
+    counts, done = counts[alive] + added, done + extra
+    kept = _affordable(counts, done, more)
     weight = np.zeros(len(bodies))
     weight[alive[kept]] = _confidence(counts[kept], done == len(starts))
     return weight

@@ -16,6 +16,7 @@ from rulellm.work import Array, Work
 _FEWEST = 150  # with fewer hidden facts found again, rules' own confidence is the better guide
 _SURE, _THINNED = 6, 0.25  # practice keeps the top of every list, and a share of the rest
 _PRIOR = -4  # the log-odds of being true that calibration starts from
+_EPOCHS = 6
 _EMPTY = 0.3  # queries with no hidden answer, for each that has one
 
 
@@ -116,7 +117,7 @@ class Ranker:
         return chance, np.exp(share)
 
     @classmethod
-    def fit(cls, parts: list[Practice], missing: Array, work: Work) -> Ranker:
+    def fit(cls, parts: list[Practice], missing: Array, small: bool, work: Work) -> Ranker:
         """Train on ``parts``, which are consumed. ``missing`` is each relation's missing share."""
         if sum(part.hidden.sum() for part in parts) < _FEWEST:
             return cls([], [])
@@ -136,11 +137,12 @@ class Ranker:
             return np.asarray(wrong * per_query(np.add, against, group) + against * power - true)
 
         def train(member: int, work: Work) -> Network:
-            shape = (_HIDDEN, 64, int(np.clip(len(bounds) * _EPOCHS // 64, 150, 3000)))
+            shape = ((64, 24)[member // 2 > 0], 64, int(np.clip(len(bounds) * _EPOCHS // 64, 150, 3000)))
             rng, step = work.rng(8, member), data.step[answered]
             return Network.fit(features, step, 2 * len(missing), bounds, listwise, shape, rng, work)
 
-        ranker = cls(work.share(0.7).map(train, range(2), "Fitting the ranker"), [])
+        members = 4 if small else 2  # with little to learn from, narrower networks steady the mean
+        ranker = cls(work.share(0.7).map(train, range(members), "Fitting the ranker"), [])
         (calibrator,) = work.map(lambda _, w: ranker._calibrate(data, query, missing, w), [0])
         return cls(ranker.orderers, [calibrator])
 
@@ -172,6 +174,3 @@ class Ranker:
         bounds, steps = np.arange(len(kept) + 1), 2 * len(missing)
         network = Network.fit(features, step, steps, bounds, positive_unlabelled, shape, rng, work)
         return network
-
-
-_HIDDEN, _EPOCHS = 64, 6

@@ -20,9 +20,9 @@ SMOOTHING = 5  # unseen counter-examples granted to every rule
 # Columns of the evidence for a candidate.
 BEST, SECOND, THIRD, ANY, COUNT, MASS, LOCAL, LOCAL_ANY, SHARP, SHORT, GATE = range(11)
 PEER_BEST, PEER_ANY, PEER_COUNT, PEERS, PEER_TOP = range(11, 16)
-KIN_BEST, KIN_ANY, KIN_COUNT, KIN_MASS = range(16, 20)
-LINKS, COMMON, DEGREE, TAKEN, SAME, FIT_MAX, FIT_MIN, FIT_MEAN, SELF = range(20, 29)
-COLUMNS = 29
+KIN_BEST, KIN_ANY, KIN_COUNT, KIN_MASS, NEAR = range(16, 21)
+LINKS, COMMON, DEGREE, TAKEN, SAME, FIT_MAX, FIT_MIN, FIT_MEAN, SELF = range(21, 30)
+COLUMNS = 30
 # Columns of a candidate's reasons: three chain rules, then the groups behind two constant rules.
 PEER_WHY, KIN_WHY = 3, 4
 REASONS = 5
@@ -483,6 +483,31 @@ def _kin_evidence(
 
 
 @kernel
+def _nearness(
+    edges: Edges, subject: int, waiting: tuple[Array, ...], queue: Array, pool: tuple[Array, ...]
+) -> None:
+    """Personalised PageRank over all steps alike, by pushing the larger shares along."""
+    size = _count(waiting, 0, subject, 1)
+    queue[0], done, queued, work = subject, 0, 1, 0
+    while done < queued and work < len(queue):
+        entity = queue[done]
+        done += 1
+        degree, share = _degree(edges, entity), waiting[2][waiting[1][entity]]
+        if degree == 0 or work + degree > len(queue):
+            continue
+        waiting[2][waiting[1][entity]], work = 0, work + degree
+        share *= 0.85 / degree
+        first = edges.start[edges.groups[entity]]
+        for to in edges.target[first : first + degree]:
+            size = _count(waiting, size, to, share)
+            pool[3][_row(pool, to), NEAR] += share
+            held = waiting[2][waiting[1][to]]
+            if held > 2e-4 * _degree(edges, to) >= held - share and queued < len(queue):
+                queue[queued] = to
+                queued += 1
+
+
+@kernel
 def _top(scores: Array, most: int) -> Array:
     """Where the ``most`` greatest positive scores stand, best first."""
     best = np.empty(most + 1, np.int64)
@@ -528,7 +553,7 @@ def _describe(
 def _choose(pool: tuple[Array, ...], known: Array, width: int, floor: float, rank: Array) -> None:
     """Set ``rank`` to each row's best place in the lists that the kinds of evidence propose."""
     items, _, size, evidence, _ = pool
-    scores = np.zeros((4, size[0]), np.float32)
+    scores = np.zeros((5, size[0]), np.float32)
     for row in range(size[0]):
         if known[items[row]]:
             continue
@@ -537,9 +562,10 @@ def _choose(pool: tuple[Array, ...], known: Array, width: int, floor: float, ran
         scores[1, row] = e[MASS] * (e[BEST] + e[LOCAL])
         scores[2, row] = e[PEERS] + 0.1 * e[PEER_ANY]
         scores[3, row] = e[KIN_ANY]
+        scores[4, row] = e[NEAR]
         if max(e[GATE], e[PEER_BEST], e[KIN_BEST]) >= floor:
             rank[row] = min(rank[row], UNRANKED)
-    for kind in range(4):
+    for kind in range(5):
         for place, row in enumerate(_top(scores[kind], width if kind == 0 else width * 2 // 3)):
             rank[row] = min(rank[row], place)
 
@@ -575,6 +601,7 @@ def gather(
     room = len(subjects) * 3 * width + len(proposed)
     found, reasons = np.empty((2, room), np.int32), np.empty((room, REASONS), np.int32)
     out = np.empty((room, COLUMNS), np.float32)
+    queue = np.empty(2000, np.int32)
     total = cursor = 0
     for query, subject in enumerate(subjects):
         size[0], front[0][0, 0], front[2][0, 0] = 0, subject, 1.0
@@ -582,6 +609,7 @@ def gather(
         _chain_evidence(edges, trie, weights, cap, known, front, pool)
         _peer_evidence(edges, subject, head, answers, peers, pool)
         _kin_evidence(edges, subject, head, shared, pool)
+        _nearness(edges, subject, peers, queue, pool)
         first = cursor
         while cursor < len(proposed) and proposed[cursor, 0] == query:
             _row(pool, proposed[cursor, 1])

@@ -65,7 +65,7 @@ def _batch(drawn: list[Example]) -> Batch:
 
 
 def _padded(rows: list[list[int]], filler: int) -> Tensor:
-    width = max(map(len, rows))
+    width = -(-max(map(len, rows)) // 8) * 8  # few shapes, since kernels are tuned for each
     return torch.tensor([row + [filler] * (width - len(row)) for row in rows], dtype=torch.long)
 
 
