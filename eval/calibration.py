@@ -28,7 +28,9 @@ def report(name: str, reasoner: Reasoner, true: set[Fact]) -> None:
     patterns = [p for e in sample for r in relations for p in ((e, r, None), (None, r, e))]
     rows = [
         (answer.confidence, (head or answer.id, relation, tail or answer.id) in true)
-        for (head, relation, tail), found in zip(patterns, reasoner.predict_many(patterns), strict=True)
+        for (head, relation, tail), found in zip(
+            patterns, reasoner.predict_many(patterns), strict=True
+        )
         if isinstance(found, Answers)
         for answer in found.answers
         if answer.confidence >= 0.05

@@ -50,7 +50,11 @@ def timed(command: list[str]) -> tuple[str, float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command[0]} failed:\n{output[-2000:]}")
-    return output, time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    return (
+        output,
+        time.perf_counter() - start,
+        usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
+    )
 
 
 def peer_mrr(ranking: Path, folder: Path) -> float:
@@ -88,11 +92,16 @@ def main() -> None:
 
     def record(name: str, budget: str | None, mrr: float, seconds: float, memory: float) -> None:
         curves[name].append((seconds, mrr))
-        print(f"{name}, budget {budget}: MRR {mrr:.3f} in {seconds:.1f} s, {memory:.2f} GB", flush=True)
+        print(
+            f"{name}, budget {budget}: MRR {mrr:.3f} in {seconds:.1f} s, {memory:.2f} GB",
+            flush=True,
+        )
 
     for budget in [*args.seconds, None]:
         command = [sys.executable, "-m", "rulellm", "eval", "link", str(args.folder), "--json"]
-        output, *cost = timed([*command, "--threads", args.threads, *(["--seconds", budget] if budget else [])])
+        output, *cost = timed(
+            [*command, "--threads", args.threads, *(["--seconds", budget] if budget else [])]
+        )
         record("rulellm", budget, json.loads(output)["mrr"], *cost)
     for budget in args.peer_seconds if args.peer else ():
         with tempfile.TemporaryDirectory() as out:

@@ -29,7 +29,11 @@ def _rules(path: str) -> list[Rule]:
 def ours(graph_file: str, rule_file: str) -> set[Fact]:
     graph = Graph.from_table(read_triples(graph_file))
     derived = Closure(graph, _rules(rule_file)).derived
-    new = [(h, r, t) for r, pairs in derived.items() for h, t in zip(*(e.tolist() for e in pairs.ends), strict=True)]
+    new = [
+        (h, r, t)
+        for r, pairs in derived.items()
+        for h, t in zip(*(e.tolist() for e in pairs.ends), strict=True)
+    ]
     return {graph.named(*fact) for fact in [*graph.facts().tolist(), *new]}
 
 
@@ -49,7 +53,10 @@ def timed(closure: Callable[[str, str], set[Fact]]) -> set[Fact]:
         start = time.perf_counter()
         facts = closure(*sys.argv[1:])
         seconds.append(time.perf_counter() - start)
-    print(f"{closure.__name__}: {len(facts):,} facts in {statistics.median(seconds):.3f} s (median of 5)")
+    print(
+        f"{closure.__name__}: {len(facts):,} facts in "
+        f"{statistics.median(seconds):.3f} s (median of 5)"
+    )
     return facts
 
 

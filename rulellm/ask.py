@@ -33,7 +33,10 @@ class Asker:
     def answer(self, question: str) -> tuple[Reply, list[int]]:
         """The reply from the graph alone, and the entities that the question names."""
         if len(question) > MAX_QUESTION:
-            raise InputError(f"A question may have at most {MAX_QUESTION} characters; this has {len(question):,}.")
+            raise InputError(
+                f"A question may have at most {MAX_QUESTION} characters; this "
+                f"has {len(question):,}."
+            )
         if not question.strip():
             raise InputError("The question is empty.")
         read = self.questions.read(question)
@@ -48,14 +51,21 @@ class Asker:
     def _unread(self, question: str, read: Understanding) -> Reply:
         names = self.knowledge.graph.entities
         if read.namesakes:
-            choices = [Choice(names.ids[e], names.labels[e], self._describe(e)) for e in read.namesakes]
-            text = f"{len(choices)} entities are called {choices[0].label}. Ask again with the id of one."
+            choices = [
+                Choice(names.ids[e], names.labels[e], self._describe(e)) for e in read.namesakes
+            ]
+            text = (
+                f"{len(choices)} entities are called {choices[0].label}. Ask "
+                "again with the id of one."
+            )
             return Reply(question, "ambiguous", text, choices=choices)
         if read.stranger:
             near, cosines = self.knowledge.search("names").nearest(read.stranger, 3)
             similar = list(dict.fromkeys(names.labels[e] for e in near[cosines > 0.6]))
             hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
-            return Reply(question, "unknown", f"The graph has no entity called “{read.stranger}”.{hint}")
+            return Reply(
+                question, "unknown", f"The graph has no entity called “{read.stranger}”.{hint}"
+            )
         return Reply(question, "unknown", str(read.problem))
 
     def _describe(self, entity: int) -> str:
@@ -71,8 +81,12 @@ class Asker:
             if claim.verdict == "unknown":
                 return unknown
             text = " ".join(["Yes." if claim.passed else "No.", *tell(wording, claim.proofs)])
-            text += f" (Inferred, with confidence {claim.confidence:.2f}.)" * (claim.verdict == "inferred")
-            return Reply(question, "answered", text, str(query), value=claim.passed, proofs=claim.proofs)
+            text += f" (Inferred, with confidence {claim.confidence:.2f}.)" * (
+                claim.verdict == "inferred"
+            )
+            return Reply(
+                question, "answered", text, str(query), value=claim.passed, proofs=claim.proofs
+            )
         answers = queries.answer(engine, query, least).answers
         if not answers:
             return unknown
@@ -80,7 +94,9 @@ class Asker:
         ids = {self.knowledge.graph.entities.ids[entity] for entity in reading.named}
         answers.sort(key=lambda a: (a.status != "stated", a.id in ids))
         text = from_proofs(wording, query, answers)
-        return Reply(question, "answered", text, str(query), answers, len(answers) if query.count else None)
+        return Reply(
+            question, "answered", text, str(query), answers, len(answers) if query.count else None
+        )
 
     def word(self, reply: Reply, named: list[int], model: llm.Model, preset: Preset) -> Reply:
         """Let the model write the sentence; keep it only if it passes the audit."""
@@ -96,12 +112,16 @@ class Asker:
         text = llm.clean(raw)
         # Code enumerates long lists and counts; the model answers for the part that it was shown.
         rest = reply.answers[len(shown) :] if shown else []
-        audit = self.auditor.audit(text[:2000], replace(reply, answers=shown) if rest else reply, named)
+        audit = self.auditor.audit(
+            text[:2000], replace(reply, answers=shown) if rest else reply, named
+        )
         if not audit.passed or len(text) > 2000:
             return replace(reply, llm=ModelCall(model.name, 1, raw, False, audit.reason))
         return replace(reply, text=completed(reply, text), llm=ModelCall(model.name, 1, raw, True))
 
-    def evidence(self, reply: Reply, named: list[int], preset: Preset) -> tuple[list[str], list[str]]:
+    def evidence(
+        self, reply: Reply, named: list[int], preset: Preset
+    ) -> tuple[list[str], list[str]]:
         """The rules and the facts for a prompt, in words."""
         wording = self.knowledge.wording
         proofs = [proof for answer in reply.answers[: preset.paths] for proof in answer.proofs]
@@ -109,10 +129,14 @@ class Asker:
         applied = [wording.rule(parse_rule(step.rule)) for step in used if step.rule]
         rules = list(dict.fromkeys(applied))[: preset.rules] if preset.paths else []
         if len(rules) < preset.rules and (applied or not preset.paths):
-            rules = list(dict.fromkeys(rules + self.related_rules(reply, preset.rules)))[: preset.rules]
+            rules = list(dict.fromkeys(rules + self.related_rules(reply, preset.rules)))[
+                : preset.rules
+            ]
         facts = tell(wording, [step for step in used if preset.conclusions or not step.rule])
         if preset.triples and (nearby := tell(wording, self._nearby(named), grouped=False)):
-            _, order = vectors.nearest(vectors.encode([reply.question]), vectors.encode(nearby), preset.triples)
+            _, order = vectors.nearest(
+                vectors.encode([reply.question]), vectors.encode(nearby), preset.triples
+            )
             facts += [nearby[i] for i in order[0]]
         return rules, facts
 
@@ -121,7 +145,9 @@ class Asker:
         knowledge = self.knowledge
         search = knowledge.search("rules")
         asked = {proof.fact[1] for answer in reply.answers for proof in answer.proofs}
-        among = [n for n in search.items if (head := knowledge.rule(n).head) and head.relation in asked]
+        among = [
+            n for n in search.items if (head := knowledge.rule(n).head) and head.relation in asked
+        ]
         found, _ = search.nearest(reply.question, count, np.array(among) if among else None)
         return [knowledge.wording.rule(knowledge.rule(number)) for number in found]
 

@@ -32,32 +32,56 @@ class Auditor:
     def audit(self, text: str, reply: Reply | None = None, context: Sequence[int] = ()) -> Audit:
         """``reply`` is the graph's own answer to the question; ``context`` what pronouns may mean."""
         if len(text) > MAX_TEXT:
-            raise InputError(f"A text may have at most {MAX_TEXT:,} characters; this has {len(text):,}.")
+            raise InputError(
+                f"A text may have at most {MAX_TEXT:,} characters; this has {len(text):,}."
+            )
         prose, rules = cited_rules(text)
-        claims = [self._yes_or_no(found, reply) for found in [_YES_OR_NO.match(text)] if found and reply and isinstance(reply.value, bool)]
+        claims = [
+            self._yes_or_no(found, reply)
+            for found in [_YES_OR_NO.match(text)]
+            if found and reply and isinstance(reply.value, bool)
+        ]
         about: set[str] = set()
         for assertion in Claims(self.parser, prose, context, reply is not None):
-            claim = self._bare(assertion.bare, reply) if assertion.bare and reply else self._judge(assertion)
+            claim = (
+                self._bare(assertion.bare, reply)
+                if assertion.bare and reply
+                else self._judge(assertion)
+            )
             claims.append(claim := replace(claim, span=assertion.span))
             if claim.passed and not claim.negated:
                 about |= {self.engine.graph.entities.ids[e] for e in assertion.names}
-                about |= {name for proof in claim.proofs[-1:] for name in proof.fact[::2]} if assertion.bare or claim.fact else set()
+                about |= (
+                    {name for proof in claim.proofs[-1:] for name in proof.fact[::2]}
+                    if assertion.bare or claim.fact
+                    else set()
+                )
         claims = list({(c.span, c.fact, c.query, c.negated): c for c in claims}.values())
         claims += [rule.judge(self.engine, claims, self.least) for rule in rules]
         failed = [claim for claim in claims if not claim.passed]
         if failed:
             more = f" (and {len(failed) - 1} more)" * (len(failed) > 1)
-            return Audit(False, f"{failed[0].verdict}: “{text[slice(*failed[0].span)]}”{more}", claims, text=text)
+            return Audit(
+                False,
+                f"{failed[0].verdict}: “{text[slice(*failed[0].span)]}”{more}",
+                claims,
+                text=text,
+            )
         if not claims:
             return Audit(False, "the text makes no claim", claims, text=text)
         fault, missing = self._unanswered(reply, claims, about) if reply else (None, [])
-        return Audit(fault is None, fault or "every claim is stated or inferred", claims, missing, text)
+        return Audit(
+            fault is None, fault or "every claim is stated or inferred", claims, missing, text
+        )
 
     def _judge(self, assertion: Assertion) -> Claim:
         if not assertion.queries:
             return Claim(assertion.span, False, "unknown", 0.0, [], note=assertion.note)
         if assertion.total is not None:
-            found = [verdicts.judge_count(self.engine, q, assertion.total, self.least) for q in assertion.queries]
+            found = [
+                verdicts.judge_count(self.engine, q, assertion.total, self.least)
+                for q in assertion.queries
+            ]
         else:
             found = [verdicts.judge(self.engine, query, self.least) for query in assertion.queries]
         claim = min(found, key=lambda c: _PREFERENCE.index(c.verdict))  # true of some namesake
@@ -65,9 +89,20 @@ class Auditor:
 
     def _yes_or_no(self, found: re.Match[str], reply: Reply) -> Claim:
         right = reply.value is (found[1].lower() == "yes")
-        proven = "stated" if reply.value and not any(proof.rule for proof in reply.proofs) else "inferred"
+        proven = (
+            "stated"
+            if reply.value and not any(proof.rule for proof in reply.proofs)
+            else "inferred"
+        )
         verdict = proven if right else "contradicted"
-        return Claim(found.span(1), found[1].lower() == "no", verdict, float(right), reply.proofs, query=reply.query)
+        return Claim(
+            found.span(1),
+            found[1].lower() == "no",
+            verdict,
+            float(right),
+            reply.proofs,
+            query=reply.query,
+        )
 
     def _bare(self, name: Span, reply: Reply) -> Claim:
         """A name or number on its own claims to be an answer to the question."""
@@ -80,15 +115,23 @@ class Auditor:
             if answer.id in names or (value is not None and literals.value(answer.label) == value):
                 fact = answer.proofs[0].fact if len(answer.proofs) == 1 else None
                 query = None if fact else reply.query
-                return Claim((0, 0), False, answer.status, answer.confidence, answer.proofs, fact, query)
-        if not reply.query or isinstance(reply.value, bool) or len((query_ := self._query(reply)).variables) != 1:
+                return Claim(
+                    (0, 0), False, answer.status, answer.confidence, answer.proofs, fact, query
+                )
+        if (
+            not reply.query
+            or isinstance(reply.value, bool)
+            or len((query_ := self._query(reply)).variables) != 1
+        ):
             return Claim((0, 0), False, "unknown", 0.0, [], note="the question was not understood")
         return verdicts.judge(self.engine, query_.answered(name.value or names[0]), self.least)
 
     def _query(self, reply: Reply) -> Query:
         return parse_query(reply.query or "")
 
-    def _unanswered(self, reply: Reply, claims: list[Claim], about: set[str]) -> tuple[str | None, list[str]]:
+    def _unanswered(
+        self, reply: Reply, claims: list[Claim], about: set[str]
+    ) -> tuple[str | None, list[str]]:
         """How true claims fall short of answering the question, and the answers that they leave out."""
         if reply.status != "answered":
             return f"it cannot be checked against the question: {reply.text}", []

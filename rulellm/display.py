@@ -106,7 +106,9 @@ def render(result: Any) -> RenderableType:
             return Group(*first, *_answers(answers)) if first or answers else text("No answers.")
         case Check():
             title = text(" ".join(result.fact), "bold") + _mark(result.verdict, result.confidence)
-            return _tree(title, _best(result.proofs) * (result.verdict != "stated"), result.constraint)
+            return _tree(
+                title, _best(result.proofs) * (result.verdict != "stated"), result.constraint
+            )
         case Reply():
             return Group(*_reply(result))
         case Audit():

@@ -92,18 +92,35 @@ class Reasoner:
         reply, named = asker.answer(question) if question else (None, [])
         link = asker.questions.parser.linker.link
         turns = [*history[-5:], question or ""]
-        earlier = [s.entities[0] for turn in reversed(turns) for s in link(turn[-2000:]) if s.kind == "entity"]
+        earlier = [
+            s.entities[0]
+            for turn in reversed(turns)
+            for s in link(turn[-2000:])
+            if s.kind == "entity"
+        ]
         return asker.auditor.audit(text, reply, named + earlier)
 
     def check(
-        self, head: str, relation: str, tail: str, *, min_confidence: float = CONFIDENT, stated_only: bool = False
+        self,
+        head: str,
+        relation: str,
+        tail: str,
+        *,
+        min_confidence: float = CONFIDENT,
+        stated_only: bool = False,
     ) -> Check:
         """Whether a fact is stated, inferred, contradicted or unknown."""
         facts = [(head, relation, tail)]
-        return _raised(self.check_many(facts, min_confidence=min_confidence, stated_only=stated_only)[0])
+        return _raised(
+            self.check_many(facts, min_confidence=min_confidence, stated_only=stated_only)[0]
+        )
 
     def check_many(
-        self, facts: Sequence[Sequence[str]], *, min_confidence: float = CONFIDENT, stated_only: bool = False
+        self,
+        facts: Sequence[Sequence[str]],
+        *,
+        min_confidence: float = CONFIDENT,
+        stated_only: bool = False,
     ) -> list[Check | InputError]:
         """``check`` in bulk. A fact with an unknown name gives an error in its place."""
         least, graph = threshold(min_confidence, stated_only), self.graph
@@ -112,10 +129,24 @@ class Reasoner:
         for i, (head, relation, tail) in enumerate(facts):
             try:
                 ends = graph.entities.number(head), graph.relations.number(relation)
-                if graph.entities.get(tail) is None and graph.literal_kind(ends[1]) and literals.value(tail) is not None:
-                    atom = Atom(graph.relations.ids[ends[1]], graph.entities.ids[ends[0]], graph.spelled(tail, 2 * ends[1] + 1))
+                if (
+                    graph.entities.get(tail) is None
+                    and graph.literal_kind(ends[1])
+                    and literals.value(tail) is not None
+                ):
+                    atom = Atom(
+                        graph.relations.ids[ends[1]],
+                        graph.entities.ids[ends[0]],
+                        graph.spelled(tail, 2 * ends[1] + 1),
+                    )
                     claim = verdicts.judge(self.engine, Query((), (atom,)), least)
-                    out[i] = Check(claim.fact or (head, relation, tail), claim.verdict, claim.confidence, claim.proofs, claim.constraint)
+                    out[i] = Check(
+                        claim.fact or (head, relation, tail),
+                        claim.verdict,
+                        claim.confidence,
+                        claim.proofs,
+                        claim.constraint,
+                    )
                 else:
                     numbered[i] = (*ends, graph.entities.number(tail))
             except InputError as error:
@@ -123,11 +154,15 @@ class Reasoner:
         out |= dict(zip(numbered, self.engine.check(list(numbered.values()), least), strict=True))
         return [out[i] for i in range(len(facts))]
 
-    def predict(self, head: str | None, relation: str | None, tail: str | None, *, top: int = 10) -> Answers:
+    def predict(
+        self, head: str | None, relation: str | None, tail: str | None, *, top: int = 10
+    ) -> Answers:
         """The likeliest new facts that fill the one place given as None."""
         return _raised(self.predict_many([(head, relation, tail)], top=top)[0])
 
-    def predict_many(self, patterns: Sequence[Pattern], *, top: int = 10) -> list[Answers | InputError]:
+    def predict_many(
+        self, patterns: Sequence[Pattern], *, top: int = 10
+    ) -> list[Answers | InputError]:
         """``predict`` in bulk. A pattern with an unknown name gives an error in its place."""
         check_top(top)
         graph = self.graph
@@ -138,7 +173,9 @@ class Reasoner:
                 if list(pattern).count(None) != 1:
                     raise InputError("Exactly one of head, relation and tail must be left open.")
                 kinds = (graph.entities, graph.relations, graph.entities)
-                head, relation, tail = (-1 if n is None else k.number(n) for k, n in zip(kinds, pattern, strict=True))
+                head, relation, tail = (
+                    -1 if n is None else k.number(n) for k, n in zip(kinds, pattern, strict=True)
+                )
                 if relation < 0:
                     out[i] = Answers(predict.predict_relations(self.engine, head, tail, top))
                 else:
@@ -146,19 +183,28 @@ class Reasoner:
             except InputError as error:
                 out[i] = error
         for step, subjects in by_step.items():
-            found = predict.predict_entities(self.engine, step, np.array(list(subjects.values())), top)
+            found = predict.predict_entities(
+                self.engine, step, np.array(list(subjects.values())), top
+            )
             out |= dict(zip(subjects, map(Answers, found), strict=True))
         return [out[i] for i in range(len(patterns))]
 
     def query(
-        self, text: str, *, top: int | None = None, min_confidence: float = CONFIDENT, stated_only: bool = False
+        self,
+        text: str,
+        *,
+        top: int | None = None,
+        min_confidence: float = CONFIDENT,
+        stated_only: bool = False,
     ) -> Answers:
         """Every stated or confident answer to a query; with ``top``, the stated and the best others."""
         check_top(top)
         parsed = query.resolve(self.graph, parse_query(text))
         return query.answer(self.engine, parsed, threshold(min_confidence, stated_only), top)
 
-    def infer(self, *, min_confidence: float = CONFIDENT, stated_only: bool = False) -> Iterator[Check]:
+    def infer(
+        self, *, min_confidence: float = CONFIDENT, stated_only: bool = False
+    ) -> Iterator[Check]:
         """Every new fact that is confident, with its proof."""
         return self.engine.infer(threshold(min_confidence, stated_only))
 
@@ -172,20 +218,38 @@ class Reasoner:
         else:
             mined = measure.strongest(self.graph, chains)[0][: len(chains) * knowledge.model.mined]
             numbers = np.concatenate([np.arange(given), knowledge.not_given(mined) + given])[:top]
-        counted = iter(measure.measure_mined(self.graph, chains, numbers[numbers >= given] - given, knowledge.work))
+        counted = iter(
+            measure.measure_mined(
+                self.graph, chains, numbers[numbers >= given] - given, knowledge.work
+            )
+        )
         stated = self.engine.stated
-        return [measure.measure_given(stated, knowledge.rules[n], revise=False) if n < given else next(counted) for n in numbers]
+        return [
+            measure.measure_given(stated, knowledge.rules[n], revise=False)
+            if n < given
+            else next(counted)
+            for n in numbers
+        ]
 
     def constraints(self) -> list[Rule]:
         """The declared constraints, then the mined ones that concern a single relation."""
-        guard, mined = self.engine.guard, range(len(self.graph.relations) * self.knowledge.model.mined)
-        return [*guard.declared, *(rule for relation in mined for rule in guard.mined(relation).listed())]
+        guard, mined = (
+            self.engine.guard,
+            range(len(self.graph.relations) * self.knowledge.model.mined),
+        )
+        return [
+            *guard.declared,
+            *(rule for relation in mined for rule in guard.mined(relation).listed()),
+        ]
 
     def suspects(self, top: int = 20) -> list[tuple[Fact, float]]:
         """The stated facts most likely to be wrong, each with a score of how surprising it is."""
         check_top(top)
         facts, doubt = doubts(self.engine, self.knowledge.work)
-        return [(self.graph.named(*facts[i]), float(doubt[i])) for i in np.argsort(-doubt, kind="stable")[:top]]
+        return [
+            (self.graph.named(*facts[i]), float(doubt[i]))
+            for i in np.argsort(-doubt, kind="stable")[:top]
+        ]
 
     def teach(self, path: PathLike) -> None:
         """Learn aliases and example questions from a TOML file, at once; ``save`` keeps them."""
@@ -220,19 +284,29 @@ class Reasoner:
         from rulellm.language.questions import Questions
 
         knowledge = self.knowledge
-        parser = Parser(knowledge.wording, knowledge.lessons, lambda text: knowledge.search("relations").nearest(text, 200)[0])
-        return Questions(parser, [(text, parse_query(q)) for text, q in of_kind(knowledge.lessons, "questions")])
+        parser = Parser(
+            knowledge.wording,
+            knowledge.lessons,
+            lambda text: knowledge.search("relations").nearest(text, 200)[0],
+        )
+        return Questions(
+            parser, [(text, parse_query(q)) for text, q in of_kind(knowledge.lessons, "questions")]
+        )
 
     def _asker(self, least: float) -> Asker:
         from rulellm.ask import Asker
         from rulellm.audit import Auditor
 
-        return Asker(self.knowledge, self._questions, Auditor(self.engine, self._questions.parser, least))
+        return Asker(
+            self.knowledge, self._questions, Auditor(self.engine, self._questions.parser, least)
+        )
 
 
 def threshold(min_confidence: float, stated_only: bool) -> float:
     if not 0 < min_confidence <= 1:
-        raise InputError(f"The minimum confidence must be above 0 and at most 1, not {min_confidence}.")
+        raise InputError(
+            f"The minimum confidence must be above 0 and at most 1, not {min_confidence}."
+        )
     return STATED_ONLY if stated_only else min_confidence
 
 

@@ -20,7 +20,7 @@ def load_model(load: Callable[..., T], name: str, **options: Any) -> T:
     """Load from the cache or a folder, and go to the network only if that fails."""
     from transformers.utils import logging
 
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()
     try:
         try:
             return load(name, local_files_only=True, **options)

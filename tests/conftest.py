@@ -22,7 +22,9 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cases_index(tmp_path_factory):
     path = tmp_path_factory.mktemp("cases") / "index"
-    Reasoner.build(DATA / "graph.tsv", labels=DATA / "labels.tsv", rules=DATA / "rules.pl").save(path)
+    Reasoner.build(DATA / "graph.tsv", labels=DATA / "labels.tsv", rules=DATA / "rules.pl").save(
+        path
+    )
     return path
 
 

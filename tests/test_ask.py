@@ -42,7 +42,10 @@ def test_lists_and_counts_are_complete(cases):
 def test_namesakes_are_offered(cases):
     reply = cases.ask("Where does Kim Sato work?")
     assert (reply.status, reply.answers) == ("ambiguous", [])
-    assert [(c.id, c.description) for c in reply.choices] == [("kim1", "an accountant"), ("kim2", "a weaver")]
+    assert [(c.id, c.description) for c in reply.choices] == [
+        ("kim1", "an accountant"),
+        ("kim2", "a weaver"),
+    ]
 
 
 def test_a_missing_fact_is_inferred_with_its_rule(cases):
@@ -78,12 +81,17 @@ def test_yes_and_no(cases):
 
 def test_a_typo_is_mended_and_said_so(cases):
     reply = cases.ask("Where is Brightmor Mills based?")
-    assert (ids(reply), reply.notes) == (["Port Sable"], ["“Brightmor Mills” was read as Brightmoor Mills."])
+    assert (ids(reply), reply.notes) == (
+        ["Port Sable"],
+        ["“Brightmor Mills” was read as Brightmoor Mills."],
+    )
 
 
 @pytest.mark.parametrize("tail_is_father", [True, False])
 def test_which_way_a_bare_noun_points_is_read_from_the_graph(tail_is_father):
-    facts = [("Olaf", "father", child) for child in ("Runa", "Sven", "Tove")] + [("Sven", "father", "Ulla")]
+    facts = [("Olaf", "father", child) for child in ("Runa", "Sven", "Tove")] + [
+        ("Sven", "father", "Ulla")
+    ]
     kg = Reasoner.build([fact[::-1] if tail_is_father else fact for fact in facts], llm=None)
     assert ids(kg.ask("Who is Sven's father?")) == ["Olaf"]
 
@@ -113,7 +121,10 @@ def test_the_example(example):
     assert example.rules("where does someone reside", top=1)[0].rule.head.relation == "lives_in"
 
 
-@pytest.mark.parametrize("name", ["birth_place", "BIRTH_PLACE", "birthPlace", "http://x.org/o#birthPlace", "dbo:birthPlace"])
+@pytest.mark.parametrize(
+    "name",
+    ["birth_place", "BIRTH_PLACE", "birthPlace", "http://x.org/o#birthPlace", "dbo:birthPlace"],
+)
 def test_relation_names_in_any_style(name):
     assert humanise(name) == "birth place"
 

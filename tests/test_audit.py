@@ -52,7 +52,9 @@ def test_a_list_that_misses_answers_is_incomplete(cases):
 
 def test_a_long_list_is_read_whole(cases):
     names = [f"Yarn {i:03}" for i in range(1, 121)]
-    audit = cases.audit(f"Brightmoor Mills makes {', '.join(names)}.", "What does Brightmoor Mills make?")
+    audit = cases.audit(
+        f"Brightmoor Mills makes {', '.join(names)}.", "What does Brightmoor Mills make?"
+    )
     assert (audit.passed, len(audit.claims)) == (True, 120)
 
 
@@ -66,7 +68,9 @@ def test_a_cited_rule_is_checked(cases):
     assert cases.audit(f"Liam O'Dea lives in Eastwick, by the rule {rule}")
     wrong = cases.audit(f"Liam O'Dea lives in Port Sable, by the rule {rule}")
     assert 'based_in("Norvale Labs", "Port Sable") is missing' in wrong.claims[-1].note
-    unsound = cases.audit("Zoë Ibarra manages Liam O'Dea. Rule: manages(X, Y) :- works_at(X, Z), works_at(Y, W).")
+    unsound = cases.audit(
+        "Zoë Ibarra manages Liam O'Dea. Rule: manages(X, Y) :- works_at(X, Z), works_at(Y, W)."
+    )
     assert "does not bear the rule out" in unsound.claims[-1].note
 
 

@@ -16,13 +16,26 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, rulellm.cli as c; c.make_parser(); print({'numpy', 'torch', 'polars'} & set(sys.modules))"
+    code = (
+        "import sys, rulellm.cli as c; c.make_parser(); print({'numpy', 'torch', "
+        "'polars'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_predict_needs_no_torch_and_prints_only_json(cases_index):
     code = "import sys, rulellm.cli as c; c.main(sys.argv[1:]); assert 'torch' not in sys.modules"
-    command = [sys.executable, "-c", code, "predict", cases_index, "Liam O'Dea", "lives_in", "?", "--json"]
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "predict",
+        cases_index,
+        "Liam O'Dea",
+        "lives_in",
+        "?",
+        "--json",
+    ]
     assert json.loads(subprocess.check_output(command))["answers"][0]["id"] == "Eastwick"
 
 
@@ -35,7 +48,9 @@ def test_the_json_of_ask(cli, cases_index):
         "status": "answered",
         "text": "Brightmoor Mills acquired Norvale.",
         "query": 'q(X) :- acquired(X, "Norvale").',
-        "answers": [{"id": name, "label": name, "status": "stated", "confidence": 1, "proofs": proofs}],
+        "answers": [
+            {"id": name, "label": name, "status": "stated", "confidence": 1, "proofs": proofs}
+        ],
         "value": None,
         "choices": [],
         "llm": None,
@@ -43,7 +58,9 @@ def test_the_json_of_ask(cli, cases_index):
 
 
 def test_a_faulty_row_gets_an_error_and_the_rest_go_on(cli, cases_index, write):
-    result = cli("check", cases_index, "--file", write("Norval\tmakes\tIt\nNorvale\tmakes\tIt\n"), "--json")
+    result = cli(
+        "check", cases_index, "--file", write("Norval\tmakes\tIt\nNorvale\tmakes\tIt\n"), "--json"
+    )
     assert "Did you mean 'Norvale'" in result.rows[0]["error"]
     assert (result.rows[1]["verdict"], result.status) == ("stated", 1)
     queries = write('oops\n{"query": "q(X) :- makes(X, \\"It\\").", "note": 1}\n')
@@ -99,9 +116,14 @@ def test_inferred_facts_are_text_in_a_spreadsheet(cli, write, tmp_path):
 
 
 def test_eval_qa_audit_and_query(cli, cases_index, write, tmp_path):
-    gold = [("Who acquired Norvale?", ["Brightmoor Mills"]), ("Who works at Norvale Labs?", ["Ines Falk"])]
+    gold = [
+        ("Who acquired Norvale?", ["Brightmoor Mills"]),
+        ("Who works at Norvale Labs?", ["Ines Falk"]),
+    ]
     questions = write("".join(json.dumps({"question": q, "answers": a}) + "\n" for q, a in gold))
-    (qa,) = cli("eval", "qa", cases_index, questions, "--llm", "none", "--json", "--out", tmp_path).rows
+    (qa,) = cli(
+        "eval", "qa", cases_index, questions, "--llm", "none", "--json", "--out", tmp_path
+    ).rows
     assert (qa["hits@1"], qa["wrong"], qa["abstention"]) == (0.5, 0.5, 0)
     assert len((tmp_path / "examples.jsonl").read_text().splitlines()) == 2
     (audit,) = cli("eval", "audit", "example", "--sample", 60, "--json").rows
@@ -116,7 +138,11 @@ def test_eval_qa_audit_and_query(cli, cases_index, write, tmp_path):
 def test_the_commands_in_the_docs_that_use_the_example_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    shown = {c for page in pages for c in re.findall(r"^(?:\$ )?rulellm (\w+ example.*)$", page.read_text(), re.M)}
+    shown = {
+        c
+        for page in pages
+        for c in re.findall(r"^(?:\$ )?rulellm (\w+ example.*)$", page.read_text(), re.M)
+    }
     assert len(shown) > 8
     for command in sorted(shown):
         assert cli(*shlex.split(command, comments=True)).status in (0, 1), command
@@ -130,5 +156,7 @@ def test_the_bundled_example_is_what_its_script_makes(example):
 def test_the_training_script_writes_an_adapter_that_loads(tmp_path):
     from rulellm.language import network
 
-    train.main(["--out", str(tmp_path / "adapter"), "--steps", "2", "--batch", "2", "--workers", "0"])
+    train.main(
+        ["--out", str(tmp_path / "adapter"), "--steps", "2", "--batch", "2", "--workers", "0"]
+    )
     assert not network.load(tmp_path / "adapter")[1].operations.equal(network.load()[1].operations)

@@ -34,10 +34,14 @@ def test_confident_inferences_are_true_and_proven(world):
 
 
 def test_confidence_is_calibrated(world):
-    patterns = [(e, r, None) for e in world.kg.graph.entities.ids for r in world.kg.graph.relations.ids]
+    patterns = [
+        (e, r, None) for e in world.kg.graph.entities.ids for r in world.kg.graph.relations.ids
+    ]
     rows = [
         (answer.confidence, (head, relation, answer.id) in world.true)
-        for (head, relation, _), found in zip(patterns, world.kg.predict_many(patterns, top=3), strict=True)
+        for (head, relation, _), found in zip(
+            patterns, world.kg.predict_many(patterns, top=3), strict=True
+        )
         for answer in found.answers
         if answer.confidence > 0.05
     ]
@@ -54,7 +58,9 @@ def test_every_way_of_asking_agrees(world):
     kg = world.kg
     for check in random.Random(0).sample(list(kg.infer()), 15):
         head, relation, tail = check.fact
-        assert proven(kg, kg.check(*check.fact)).confidence == pytest.approx(check.confidence, abs=1e-4)
+        assert proven(kg, kg.check(*check.fact)).confidence == pytest.approx(
+            check.confidence, abs=1e-4
+        )
         assert tail in ids(proven(kg, kg.predict(head, relation, None)))
         assert relation in ids(proven(kg, kg.predict(head, None, tail)))
         assert tail in ids(proven(kg, kg.query(f"q(X) :- {relation}({head}, X).")))
@@ -109,7 +115,11 @@ def test_ctrl_c_during_mining_leaves_a_usable_model(monkeypatch):
 
 
 def test_twenty_facts_give_the_rule_they_support():
-    facts = [f for i in range(7) for f in ((f"a{i}", "p", f"b{i}"), (f"b{i}", "p", f"c{i}"), (f"a{i}", "g", f"c{i}"))]
+    facts = [
+        f
+        for i in range(7)
+        for f in ((f"a{i}", "p", f"b{i}"), (f"b{i}", "p", f"c{i}"), (f"a{i}", "g", f"c{i}"))
+    ]
     kg = Reasoner.build(facts[:20])
     assert "g(X, Y) :- p(X, A), p(A, Y)." in [m.rule.clause for m in kg.rules()]
     assert ids(proven(kg, kg.predict("a6", "g", None)))[0] == "c6"

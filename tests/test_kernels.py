@@ -15,7 +15,10 @@ from rulellm.work import Work
 
 def random_graph(seed, entities=14, facts=45):
     rng = random.Random(seed)
-    rows = [(f"e{rng.randrange(entities)}", rng.choice("abc"), f"e{rng.randrange(entities)}") for _ in range(facts)]
+    rows = [
+        (f"e{rng.randrange(entities)}", rng.choice("abc"), f"e{rng.randrange(entities)}")
+        for _ in range(facts)
+    ]
     return Graph.from_table(read_triples(rows))
 
 
@@ -24,7 +27,12 @@ def simple_paths(graph, start, length):
     edges = [e for h, r, t in graph.facts().tolist() for e in ((h, 2 * r, t), (t, 2 * r + 1, h))]
     level, found = [((), (start,))], []
     for _ in range(length):
-        level = [((*steps, s), (*path, b)) for steps, path in level for a, s, b in edges if a == path[-1] and b not in path]
+        level = [
+            ((*steps, s), (*path, b))
+            for steps, path in level
+            for a, s, b in edges
+            if a == path[-1] and b not in path
+        ]
         found += level
     return found
 
@@ -65,7 +73,11 @@ def test_a_witness_is_found_just_when_there_is_one(seed):
     for _ in range(300):
         body, tail = tuple(rng.choices(range(6), k=rng.randint(1, 4))), rng.randrange(10)
         path = tuple(kernels.witness(graph.edges, np.array(body), 0, tail).tolist())
-        assert (body, path) in paths if path else not any(s == body and p[-1] == tail for s, p in paths)
+        assert (
+            (body, path) in paths
+            if path
+            else not any(s == body and p[-1] == tail for s, p in paths)
+        )
 
 
 def test_reversing_a_body():

@@ -24,7 +24,9 @@ def random_body(rng, relations, entities):
     bound = sorted({term for atom in atoms for term in atom[1:] if term.isupper()})
     body = [f"{r}({a}, {b})" for r, a, b in atoms]
     body += ["{} != {}".format(*rng.sample(bound, 2))] * (rng.random() < 0.3)
-    body += [f"size(X, N), N {rng.choice(['<', '>', '<=', '>='])} {rng.randint(1, 8)}"] * (rng.random() < 0.3)
+    body += [f"size(X, N), N {rng.choice(['<', '>', '<=', '>='])} {rng.randint(1, 8)}"] * (
+        rng.random() < 0.3
+    )
     return body, bound
 
 
@@ -37,7 +39,10 @@ def test_closures_and_answers_equal_clingos(seed, write):
     rules = ""
     for head in ["d", *rng.choices("abcd", k=3)]:
         body, bound = random_body(rng, "abcd", entities)
-        rules += f"{head}({rng.choice(bound)}, {rng.choice([*bound, *bound, 'e0'])}) :- {', '.join(body)}.\n"
+        rules += (
+            f"{head}({rng.choice(bound)}, {rng.choice([*bound, *bound, 'e0'])}) "
+            f":- {', '.join(body)}.\n"
+        )
     kg = Reasoner.build(sorted(facts), rules=write(rules), miner="none")
     inferred = list(kg.infer())
     assert {c.fact for c in inferred} == {(h, r, t) for r, h, t in solve(facts, rules)} - facts
@@ -46,7 +51,9 @@ def test_closures_and_answers_equal_clingos(seed, write):
         clauses, width = "", rng.randint(1, 2)
         for _ in range(rng.randint(1, 2)):
             body, bound = random_body(rng, "abcd", entities)
-            body += [f"not {rng.choice('abcd')}({rng.choice(bound)}, {rng.choice([*bound, '_', 'e1'])})"] * (rng.random() < 0.4)
+            body += [
+                f"not {rng.choice('abcd')}({rng.choice(bound)}, {rng.choice([*bound, '_', 'e1'])})"
+            ] * (rng.random() < 0.4)
             clauses += f"q({', '.join(rng.sample(bound, width))}) :- {', '.join(body)}.\n"
         for program, stated_only in ((rules, False), ("", True)):
             answers = proven(kg, kg.query(clauses, stated_only=stated_only)).answers
@@ -59,12 +66,16 @@ def test_counts_yes_no_and_extremes(cases):
     assert cases.query('q() :- acquired("Norvale", _).').value is True
     assert cases.query('q :- acquired("Norvale Labs", _).').value is False
     assert ids(cases.query("q(X) :- founded(X, Y), max(Y).")) == ["Norvale Labs"]
-    assert ids(cases.query('q(X) :- min(Y), founded(X, Y), based_in(X, "Port Sable").')) == ["Brightmoor Mills"]
+    assert ids(cases.query('q(X) :- min(Y), founded(X, Y), based_in(X, "Port Sable").')) == [
+        "Brightmoor Mills"
+    ]
     assert ids(cases.query("q(X) :- founded(F, Y), max(Y), makes(F, X).")) == ["note7"]
 
 
 def test_dates_compare_by_value_and_with_years():
-    kg = Reasoner.build([("a", "born", "1999-05-01"), ("b", "born", "3 March 2000"), ("c", "born", "1998-12-31")])
+    kg = Reasoner.build(
+        [("a", "born", "1999-05-01"), ("b", "born", "3 March 2000"), ("c", "born", "1998-12-31")]
+    )
     assert ids(kg.query("q(X) :- born(X, D), D > 1999.")) == ["b"]
     assert ids(kg.query("q(X) :- born(X, D), D > 1999-04-30.")) == ["a", "b"]
 
@@ -93,15 +104,27 @@ def test_weights_multiply_over_several_steps(write):
 
 def test_a_declared_constraint_stops_an_inference(write):
     facts = [("al", "works_at", "f"), ("f", "in", "x"), ("al", "lives_in", "y")]
-    rules = write("lives_in(P, C) :- works_at(P, F), in(F, C).\n:- lives_in(P, A), lives_in(P, B), A != B.")
+    rules = write(
+        "lives_in(P, C) :- works_at(P, F), in(F, C).\n:- lives_in(P, A), lives_in(P, B), A != B."
+    )
     kg = Reasoner.build(facts, rules=rules)
     check = kg.check("al", "lives_in", "x")
     assert (check.verdict, check.proofs[0].fact, list(kg.infer())) == ("contradicted", facts[2], [])
 
 
 def test_a_refuted_rule_is_reported_and_outweighed(cli, write, tmp_path):
-    graph = write("".join(f"p{i},born_in,a{i}\np{i},lives_in,b{i}\n" for i in range(30)) + "z,born_in,a0\n", "g.csv")
-    result = cli("build", graph, "--rules", write("0.9::lives_in(X, Y) :- born_in(X, Y)."), "--out", tmp_path / "i")
+    graph = write(
+        "".join(f"p{i},born_in,a{i}\np{i},lives_in,b{i}\n" for i in range(30)) + "z,born_in,a0\n",
+        "g.csv",
+    )
+    result = cli(
+        "build",
+        graph,
+        "--rules",
+        write("0.9::lives_in(X, Y) :- born_in(X, Y)."),
+        "--out",
+        tmp_path / "i",
+    )
     assert "line 1: the graph mostly refutes" in result.err
     assert "p0 lives_in a0" in result.err
     assert Reasoner.open(tmp_path / "i").check("z", "lives_in", "a0").verdict != "inferred"
@@ -109,7 +132,11 @@ def test_a_refuted_rule_is_reported_and_outweighed(cli, write, tmp_path):
 
 def test_a_runaway_closure_is_stopped(write, monkeypatch):
     monkeypatch.setattr(closure, "MAX_FACTS", 500)
-    kg = Reasoner.build([(f"n{i}", "r", f"n{i + 1}") for i in range(60)], rules=write("r(X, Z) :- r(X, Y), r(Y, Z)."), miner="none")
+    kg = Reasoner.build(
+        [(f"n{i}", "r", f"n{i + 1}") for i in range(60)],
+        rules=write("r(X, Z) :- r(X, Y), r(Y, Z)."),
+        miner="none",
+    )
     with pytest.raises(InputError, match="more than 500 facts"):
         list(kg.infer())
 

@@ -12,7 +12,12 @@ def test_ties_take_their_average_rank():
 
 def test_rank_metrics():
     metrics = rank_metrics(np.array([1, 2, 4, 13]), np.full(4, 21))
-    expected = {"mrr": (1 + 1 / 2 + 1 / 4 + 1 / 13) / 4, "hits@1": 0.25, "hits@3": 0.5, "hits@10": 0.75}
+    expected = {
+        "mrr": (1 + 1 / 2 + 1 / 4 + 1 / 13) / 4,
+        "hits@1": 0.25,
+        "hits@3": 0.5,
+        "hits@10": 0.75,
+    }
     assert metrics == pytest.approx(expected | {"amri": 1 - 4 / 10, "queries": 4})
 
 
@@ -22,7 +27,9 @@ def test_calibration_error():
 
 
 def test_average_precision():
-    assert average_precision(np.array([3, 2, 1]), np.array([1, 0, 1])) == pytest.approx((1 + 2 / 3) / 2)
+    assert average_precision(np.array([3, 2, 1]), np.array([1, 0, 1])) == pytest.approx(
+        (1 + 2 / 3) / 2
+    )
 
 
 def test_eval_link_on_a_case_worked_out_on_paper(cli, write, tmp_path):
@@ -33,5 +40,12 @@ def test_eval_link_on_a_case_worked_out_on_paper(cli, write, tmp_path):
     # The rule puts both ends of the first fact first. Nothing is known of the second, with its
     # unseen entity and relation, so each of its ends ties with all five entities: rank 3.
     assert result == pytest.approx(
-        {"mrr": (2 + 2 / 3) / 4, "hits@1": 0.5, "hits@3": 1, "hits@10": 1, "amri": 0.5, "queries": 4}
+        {
+            "mrr": (2 + 2 / 3) / 4,
+            "hits@1": 0.5,
+            "hits@3": 1,
+            "hits@10": 1,
+            "amri": 0.5,
+            "queries": 4,
+        }
     )

@@ -37,7 +37,10 @@ def test_ids_are_text(write):
 
 
 def test_a_stray_quote_in_a_tsv_swallows_nothing(write):
-    assert read_triples(write('"Weird\tis\tx\na\tis\ty\n')).rows() == [('"Weird', "is", "x"), ("a", "is", "y")]
+    assert read_triples(write('"Weird\tis\tx\na\tis\ty\n')).rows() == [
+        ('"Weird', "is", "x"),
+        ("a", "is", "y"),
+    ]
 
 
 def test_a_quoted_csv_name_may_hold_commas_and_line_breaks(write):

@@ -97,7 +97,15 @@ def make_parser() -> ArgumentParser:
         _option("files", metavar="FILE", nargs="+", help="triples: TSV, CSV or |-separated"),
         _option("--out", metavar="DIR", required=True), _building,
     )  # fmt: skip
-    _command(commands, "ask", "answer a question, with proofs", _graph, _text_or_file("question"), _modelling, _inferring)
+    _command(
+        commands,
+        "ask",
+        "answer a question, with proofs",
+        _graph,
+        _text_or_file("question"),
+        _modelling,
+        _inferring,
+    )
     _command(
         commands, "audit", "check a text's claims against the graph",
         _graph, _text_or_file("text"), _inferring,
@@ -105,7 +113,14 @@ def make_parser() -> ArgumentParser:
         _option("--out", metavar="FILE", type=Path, help="write an HTML report"),
     )  # fmt: skip
     _command(commands, "check", "give the verdict on one fact", _graph, _triple_or_file, _inferring)
-    _command(commands, "predict", "rank new facts; one of the three is ?", _graph, _triple_or_file, _top("default: 10", 10))
+    _command(
+        commands,
+        "predict",
+        "rank new facts; one of the three is ?",
+        _graph,
+        _triple_or_file,
+        _top("default: 10", 10),
+    )
     _command(
         commands, "query", "answer a Datalog query", _graph, _text_or_file("query"), _inferring,
         _top("the stated answers, then the K best others however unsure"),
@@ -155,5 +170,6 @@ def _evaluations(parser: ArgumentParser) -> None:
     )  # fmt: skip
     _command(
         kinds, "audit", "false passes and false alarms", _graph, _building, _inferring, sample, out,
-        _option("examples", metavar="TEXTS", nargs="?", help="JSON Lines: text, passed (default: made from the graph)"),
+        _option("examples", metavar="TEXTS", nargs="?", help="JSON Lines: text, passed (default: made "
+"from the graph)"),
     )  # fmt: skip

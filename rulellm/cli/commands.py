@@ -48,7 +48,10 @@ def _triples(args: Namespace) -> list[tuple[str, str, str] | InputError]:
 
 
 def _answered(
-    args: Namespace, rows: Sequence[Any], answer: Callable[[list[Any]], Sequence[R | InputError]], batch: int
+    args: Namespace,
+    rows: Sequence[Any],
+    answer: Callable[[list[Any]], Sequence[R | InputError]],
+    batch: int,
 ) -> Iterator[R | InputError]:
     """Answer and print each row. In a file, a row's error is its result, and the rest go on."""
     with progress(len(rows), None if sys.stdout.isatty() else "Answering") as bar:
@@ -68,7 +71,9 @@ def _answered(
             bar.update(len(part))
 
 
-def _status(rows: Sequence[Any], results: Iterator[Any] | Sequence[Any], judged: bool = False) -> int:
+def _status(
+    rows: Sequence[Any], results: Iterator[Any] | Sequence[Any], judged: bool = False
+) -> int:
     failed = sum(not (isinstance(result, Audit | Check) and result.passed) for result in results)
     return 2 if any(isinstance(row, InputError) for row in rows) else int(judged and failed > 0)
 
@@ -94,7 +99,9 @@ def ask(args: Namespace) -> int:
     rows, reasoner = _records(args, "question"), _open(args)
     reasoner.prepare(args.retriever)
     options = inferring(args) | {"retriever": args.retriever}
-    return _status(rows, _answered(args, rows, lambda r: [reasoner.ask(r[0]["question"], **options)], 1))
+    return _status(
+        rows, _answered(args, rows, lambda r: [reasoner.ask(r[0]["question"], **options)], 1)
+    )
 
 
 def audit(args: Namespace) -> int:
@@ -102,8 +109,18 @@ def audit(args: Namespace) -> int:
 
     def answer(records: list[Record]) -> list[Audit]:
         record = records[0]
-        history = [str(turn.get("content", "") if isinstance(turn, dict) else turn) for turn in record.get("history") or ()]
-        return [reasoner.audit(record["text"], record.get("question") or args.question, history=history, **inferring(args))]
+        history = [
+            str(turn.get("content", "") if isinstance(turn, dict) else turn)
+            for turn in record.get("history") or ()
+        ]
+        return [
+            reasoner.audit(
+                record["text"],
+                record.get("question") or args.question,
+                history=history,
+                **inferring(args),
+            )
+        ]
 
     audits = list(_answered(args, rows, answer, 1))
     for part in output.audit_summary(audits) if args.file else ():
@@ -115,7 +132,9 @@ def audit(args: Namespace) -> int:
 
 def check(args: Namespace) -> int:
     rows, reasoner = _triples(args), _open(args)
-    checks = _answered(args, rows, lambda facts: reasoner.check_many(facts, **inferring(args)), _BATCH)
+    checks = _answered(
+        args, rows, lambda facts: reasoner.check_many(facts, **inferring(args)), _BATCH
+    )
     return _status(rows, checks, judged=True)
 
 
@@ -132,23 +151,33 @@ def predict(args: Namespace) -> int:
 def query(args: Namespace) -> int:
     rows, reasoner = _records(args, "query"), _open(args)
     options = inferring(args) | {"top": args.top}
-    return _status(rows, _answered(args, rows, lambda r: [reasoner.query(r[0]["query"], **options)], 1))
+    return _status(
+        rows, _answered(args, rows, lambda r: [reasoner.query(r[0]["query"], **options)], 1)
+    )
 
 
 def rules(args: Namespace) -> None:
     reasoner, form = _open(args), args.format or ("jsonl" if args.json else None)
     if args.constraints:
         for rule in reasoner.constraints():
-            output.print_json({"rule": rule.clause, "weight": rule.weight}) if args.json else print(rule)
+            output.print_json({"rule": rule.clause, "weight": rule.weight}) if args.json else print(
+                rule
+            )
         return
     found = reasoner.rules(args.about, top=args.top or (None if form or args.about else 30))
     if form:
         lines, dropped = write_rules(found, form)
         sys.stdout.writelines(f"{line}\n" for line in lines)
         if dropped:
-            log.warning("%d rules are left out, since the %s format cannot express them.", dropped, form)
+            log.warning(
+                "%d rules are left out, since the %s format cannot express them.", dropped, form
+            )
         return
-    rows = ((m.support, m.confidence, m.pca_confidence, m.head_coverage, m.rule.clause) for m in found if m.rule.head)
+    rows = (
+        (m.support, m.confidence, m.pca_confidence, m.head_coverage, m.rule.clause)
+        for m in found
+        if m.rule.head
+    )
     output.show(output.table(["support", "confidence", "PCA", "coverage", "rule"], rows))
 
 
@@ -176,6 +205,10 @@ def info(args: Namespace) -> None:
         listed = [{"fact": fact, "doubt": round(doubt, 3)} for fact, doubt in suspects]
         output.print_json(facts | ({"suspects": listed} if args.suspects else {}))
     elif args.suspects:
-        output.show(output.table(["doubt", "head", "relation", "tail"], ((d, *fact) for fact, d in suspects)))
+        output.show(
+            output.table(
+                ["doubt", "head", "relation", "tail"], ((d, *fact) for fact, d in suspects)
+            )
+        )
     else:
         output.show(output.table(list(facts), [[f"{count:,}" for count in facts.values()]]))

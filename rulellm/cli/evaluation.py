@@ -28,10 +28,19 @@ def _report(args: Namespace, figures: dict[str, Any], examples: list[Record]) ->
         return output.print_json(figures)
     names = [name for name, value in figures.items() if not isinstance(value, dict)]
     rows = figures.get("types", {}) | {"all": figures}
-    output.show(output.table(["", *names], ([kind, *(row.get(n, "") for n in names)] for kind, row in rows.items())))
+    output.show(
+        output.table(
+            ["", *names], ([kind, *(row.get(n, "") for n in names)] for kind, row in rows.items())
+        )
+    )
     if confusion := figures.get("confusion"):
         verdicts = sorted({verdict for row in confusion.values() for verdict in row})
-        output.show(output.table(["", *verdicts], ([kind, *(row[v] for v in verdicts)] for kind, row in confusion.items())))
+        output.show(
+            output.table(
+                ["", *verdicts],
+                ([kind, *(row[v] for v in verdicts)] for kind, row in confusion.items()),
+            )
+        )
     return None
 
 
@@ -50,7 +59,13 @@ def _reasoner(args: Namespace) -> Reasoner:
 
 def link(args: Namespace) -> None:
     options = Options(**building(args))
-    _report(args, links.evaluate(args.folder, options, args.split, args.on, not args.no_labels, args.classify), [])
+    _report(
+        args,
+        links.evaluate(
+            args.folder, options, args.split, args.on, not args.no_labels, args.classify
+        ),
+        [],
+    )
 
 
 def query(args: Namespace) -> None:
@@ -60,7 +75,10 @@ def query(args: Namespace) -> None:
 
 def qa(args: Namespace) -> None:
     examples = _examples(args, questions.FIELDS)
-    _report(args, *questions.evaluate(_reasoner(args), examples, retriever=args.retriever, **inferring(args)))
+    _report(
+        args,
+        *questions.evaluate(_reasoner(args), examples, retriever=args.retriever, **inferring(args)),
+    )
 
 
 def audit(args: Namespace) -> None:

@@ -52,7 +52,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Any:
     for heading in headings:
         grid.add_column(text(heading), overflow="fold")
     for row in rows:
-        grid.add_row(*(text(f"{cell:.3f}" if isinstance(cell, float) else str(cell)) for cell in row))
+        grid.add_row(
+            *(text(f"{cell:.3f}" if isinstance(cell, float) else str(cell)) for cell in row)
+        )
     return grid
 
 
@@ -103,9 +105,13 @@ def audit_summary(audits: Sequence[Audit | InputError]) -> list[Any]:
 
     done = [audit for audit in audits if isinstance(audit, Audit)]
     claims = [claim for audit in done for claim in audit.claims]
-    counts = Counter((c.fact[1] if c.fact else "(query)" if c.query else "(unmapped)", c.verdict) for c in claims)
+    counts = Counter(
+        (c.fact[1] if c.fact else "(query)" if c.query else "(unmapped)", c.verdict) for c in claims
+    )
     verdicts = ("stated", "inferred", "contradicted", "unknown")
-    rows: list[list[Any]] = [[name, *(counts[name, v] for v in verdicts)] for name in sorted({r for r, _ in counts})]
+    rows: list[list[Any]] = [
+        [name, *(counts[name, v] for v in verdicts)] for name in sorted({r for r, _ in counts})
+    ]
     rows.append(["all", *(sum(c.verdict == v for c in claims) for v in verdicts)])
     headline = f"{sum(audit.passed for audit in done)} of {len(audits)} texts passed."
     return [text(headline, "bold"), table(["relation", *verdicts], rows)]
@@ -115,7 +121,9 @@ def write_report(audits: Sequence[Audit | InputError], path: Path) -> None:
     """One self-contained page: the summary, then each text, failures first."""
     from rulellm.display import export, text
 
-    ordered = sorted(enumerate(audits, 1), key=lambda item: isinstance(item[1], Audit) and item[1].passed)
+    ordered = sorted(
+        enumerate(audits, 1), key=lambda item: isinstance(item[1], Audit) and item[1].passed
+    )
     with writing(path) as file:
         file.write(
             '<!doctype html><html lang="en"><meta charset="utf-8"><title>rulellm audit</title>'

@@ -35,7 +35,9 @@ def make_texts(reasoner: Reasoner, count: int, seed: int) -> list[Record]:
             continue
         other = "".join(rng.sample(_SYLLABLES, 3)).title() if kind == "invented" else labels[tail]
         clause = reasoner.knowledge.wording.sentence([labels[head]], relation, [other])
-        text = ("It is not true that {}." if kind == "negated" else rng.choice(_FRAMES)).format(clause)
+        text = ("It is not true that {}." if kind == "negated" else rng.choice(_FRAMES)).format(
+            clause
+        )
         texts.append({"text": text, "passed": kind == "true", "type": kind})
         if len(texts) == count:
             break
@@ -46,8 +48,13 @@ def evaluate(reasoner: Reasoner, records: list[Record], **options: Any) -> Outco
     def score(record: Record) -> Record:
         audit = reasoner.audit(record["text"], record.get("question"), **options)
         verdicts = {claim.verdict for claim in audit.claims}
-        worst = next((v for v in ("contradicted", "unknown", "inferred", "stated") if v in verdicts), "no claim")
-        error = {"false_alarm": not audit.passed} if record["passed"] else {"false_pass": audit.passed}
+        worst = next(
+            (v for v in ("contradicted", "unknown", "inferred", "stated") if v in verdicts),
+            "no claim",
+        )
+        error = (
+            {"false_alarm": not audit.passed} if record["passed"] else {"false_pass": audit.passed}
+        )
         return error | {"verdict": worst, "audit": audit.to_dict()}
 
     score(records[0])  # loading the parser is not part of the latency

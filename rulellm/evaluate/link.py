@@ -21,14 +21,18 @@ from rulellm.work import Array, Work
 
 def read_splits(folder: Path) -> dict[str, pl.DataFrame]:
     """``valid.tsv`` may be absent."""
-    names = [n for n in ("train", "valid", "test") if n != "valid" or (folder / "valid.tsv").exists()]
+    names = [
+        n for n in ("train", "valid", "test") if n != "valid" or (folder / "valid.tsv").exists()
+    ]
     return {name: read_triples(folder / f"{name}.tsv") for name in names}
 
 
 def folder_options(folder: Path, splits: dict[str, pl.DataFrame], options: Options) -> Options:
     """Default to the folder's own labels and validation facts."""
     own = folder / "labels.tsv" if (folder / "labels.tsv").exists() else None
-    return replace(options, labels=options.labels or own, valid=options.valid or splits.get("valid"))
+    return replace(
+        options, labels=options.labels or own, valid=options.valid or splits.get("valid")
+    )
 
 
 def evaluate(
@@ -48,14 +52,20 @@ def evaluate(
     if on:
         splits = read_splits(on)
         names = read_labels(on / "labels.tsv") if model.text else None
-        graph = Graph.from_table(splits["train"], names, graph.relations, pl.concat(splits.values()))
+        graph = Graph.from_table(
+            splits["train"], names, graph.relations, pl.concat(splits.values())
+        )
         model = model.moved_to(graph, work)
     engine = Engine(graph, model, knowledge.rules, replace(work, threads=1))
     known = graph.number(pl.concat(splits.values()))
-    asked = graph.number(splits[split] if split in splits else read_triples((on or folder) / f"{split}.tsv"))
+    asked = graph.number(
+        splits[split] if split in splits else read_triples((on or folder) / f"{split}.tsv")
+    )
     result = rank_metrics(*ranks(engine, asked, known, work))
     if classify:
-        result["accuracy"] = _accuracy(Engine(graph, model, knowledge.rules, work), on or folder, split)
+        result["accuracy"] = _accuracy(
+            Engine(graph, model, knowledge.rules, work), on or folder, split
+        )
     return result
 
 
@@ -74,12 +84,17 @@ def ranks(engine: Engine, asked: Array, known: Array, work: Work) -> tuple[Array
         rows, others = true.follow(subjects, step)
         wrong = ~np.isin(keys, rows << 32 | others)
         scores = dict(zip(keys[~wrong].tolist(), scored.order[~wrong].tolist(), strict=True))
-        rivals = np.split(scored.order[wrong], scored.query[wrong].searchsorted(np.arange(1, len(subjects))))
+        rivals = np.split(
+            scored.order[wrong], scored.query[wrong].searchsorted(np.arange(1, len(subjects)))
+        )
         rows, stated = graph.follow(subjects, step)
         scores |= dict.fromkeys((rows << 32 | stated).tolist(), np.inf)
         options = count + 1 - true.counts(subjects, step)
         return [
-            (realistic_rank(scores.get(row << 32 | answer), rivals[row], options[row]), options[row])
+            (
+                realistic_rank(scores.get(row << 32 | answer), rivals[row], options[row]),
+                options[row],
+            )
             for row, answer in np.column_stack(wanted.follow(subjects, step)).tolist()
         ]
 
@@ -98,7 +113,10 @@ def _accuracy(engine: Engine, folder: Path, split: str) -> float:
     """Tell true facts from ``*_negatives.tsv``, at thresholds chosen on the validation split."""
 
     def judged(name: str) -> tuple[Array, Array, Array]:
-        parts = [engine.graph.number(read_triples(folder / f"{name}{end}.tsv")) for end in ("", "_negatives")]
+        parts = [
+            engine.graph.number(read_triples(folder / f"{name}{end}.tsv"))
+            for end in ("", "_negatives")
+        ]
         facts = np.vstack(parts)
         usable, confidence = (facts >= 0).all(1), np.zeros(len(facts))
         checks = engine.check([(h, r, t) for h, r, t in facts[usable].tolist()], CONFIDENT)

@@ -22,18 +22,26 @@ def score(reply: Reply, gold: Record) -> Record:
     found = [answer.id for answer in reply.answers]
     answered = reply.status == "answered"
     if value is not None:
-        exact = (reply.value == value and type(reply.value) is type(value)) or (value is False and not answered)
+        exact = (reply.value == value and type(reply.value) is type(value)) or (
+            value is False and not answered
+        )
     else:
         exact = set(found) == expected and reply.value is None
     listed = value is None and bool(expected)
     return {
         "hits@1": bool(found) and found[0] in expected if listed else exact,
         "exact": exact,
-        "f1": 2 * len(expected & set(found)) / (len(expected) + len(found)) if listed else float(exact),
+        "f1": 2 * len(expected & set(found)) / (len(expected) + len(found))
+        if listed
+        else float(exact),
         "wrong": answered and not exact,
         "abstention": not answered,
         **({"verified": reply.llm.verified} if reply.llm and reply.llm.calls else {}),
-        "reply": {"text": reply.text[:500], "query": reply.query, "llm": reply.llm and reply.llm.to_dict()},
+        "reply": {
+            "text": reply.text[:500],
+            "query": reply.query,
+            "llm": reply.llm and reply.llm.to_dict(),
+        },
     }
 
 

@@ -37,7 +37,9 @@ def as_query(branches: list[list[list[str]]]) -> Query:
 def evaluate(folder: Path, records: list[Record], options: Options, split: str = "test") -> Outcome:
     """The graph is ``train.tsv``. Answers that the splits before ``split`` give are filtered out."""
     splits = read_splits(folder)
-    knowledge = build(splits["train"], folder_options(folder, splits, options), pl.concat(splits.values()))
+    knowledge = build(
+        splits["train"], folder_options(folder, splits, options), pl.concat(splits.values())
+    )
     graph = knowledge.graph
     engine = Engine(graph, knowledge.model, knowledge.rules, knowledge.work)
     before = [table for name, table in splits.items() if name not in (split, "test")]
@@ -54,7 +56,13 @@ def evaluate(folder: Path, records: list[Record], options: Options, split: str =
         rivals = table.score[~np.isin(table.columns[_X], true)]
         count = len(graph.entities) - len(true) + 1
         ranks = np.array([realistic_rank(scores.get(entity), rivals, count) for entity in hard])
-        return {"mrr": float(np.mean(1 / ranks)), "hits@10": float(np.mean(ranks <= 10)), "ms": elapsed}
+        return {
+            "mrr": float(np.mean(1 / ranks)),
+            "hits@10": float(np.mean(ranks <= 10)),
+            "ms": elapsed,
+        }
 
     figures, rows = run(records, score, ("mrr", "hits@10"))
-    return figures | {"mrr": round(statistics.fmean(t["mrr"] for t in figures["types"].values()), 4)}, rows
+    return figures | {
+        "mrr": round(statistics.fmean(t["mrr"] for t in figures["types"].values()), 4)
+    }, rows

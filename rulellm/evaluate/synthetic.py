@@ -24,7 +24,11 @@ def society(people: int, hidden: float, seed: int = 0) -> tuple[list[Fact], set[
     for name in names:
         firm = rng.choice(list(seat))
         home = seat[firm] if rng.random() < 0.9 else rng.choice(towns)
-        true |= {(name, "works_at", firm), (name, "lives_in", home), (name, "citizen_of", country[home])}
+        true |= {
+            (name, "works_at", firm),
+            (name, "lives_in", home),
+            (name, "citizen_of", country[home]),
+        }
         true |= {(name, "friend_of", other) for other in staff[firm] if rng.random() < 0.15}
         staff[firm].append(name)
     third = people // 3
@@ -38,5 +42,7 @@ def society(people: int, hidden: float, seed: int = 0) -> tuple[list[Fact], set[
             parents[child] = rng.choice(couples)
     for child, pair in parents.items():
         true |= {(parent, "parent_of", child) for parent in pair}
-        true |= {(elder, "grandparent_of", child) for parent in pair for elder in parents.get(parent, ())}
+        true |= {
+            (elder, "grandparent_of", child) for parent in pair for elder in parents.get(parent, ())
+        }
     return [fact for fact in sorted(true) if rng.random() >= hidden], true

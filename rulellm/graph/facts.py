@@ -113,7 +113,9 @@ class Graph:
 
     def narrow_step(self, relation: int) -> int:
         """The direction of a relation that has fewer answers a question."""
-        return 2 * relation + int(self.mean_fanout[2 * relation + 1] < self.mean_fanout[2 * relation])
+        return 2 * relation + int(
+            self.mean_fanout[2 * relation + 1] < self.mean_fanout[2 * relation]
+        )
 
     def steps_of(self, entity: int) -> Array:
         """An entity's steps, ascending. The number after the last entity's stands for a new one."""
@@ -179,7 +181,7 @@ class Graph:
     def plausible(self, step: int) -> Array:
         """The entities of the kinds that have this step, whether they have it or not."""
         found = np.zeros(len(self.entities), bool)
-        for other in np.flatnonzero(self.overlap[step] > 0.05 * self.overlap.diagonal()):
+        for other in np.flatnonzero(self.overlap[step] > 0.05 * self.overlap.diagonal()).tolist():
             found[self.sources(other)] = True
         return np.flatnonzero(found)
 
@@ -225,4 +227,6 @@ def _index(facts: Array, entities: Names, relations: Names) -> Edges:
     group, target = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
     start = np.flatnonzero(np.diff(group, prepend=-1))
     owner, step = np.divmod(group[start], steps)
-    return Edges(owner.searchsorted(np.arange(count + 1)), step, np.append(start, len(group)), target)
+    return Edges(
+        owner.searchsorted(np.arange(count + 1)), step, np.append(start, len(group)), target
+    )

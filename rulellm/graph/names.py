@@ -77,5 +77,9 @@ class Names:
         if labels is None:
             labels = pl.DataFrame(schema=dict.fromkeys(("id", "label", "description"), pl.String))
         label, description = pl.col("label").drop_nulls(), pl.col("description").drop_nulls()
-        labels = labels.group_by(key).agg(label.first(), description.first(), aliases=label.slice(1))
-        return cls(table.join(labels, on="key", how="left", maintain_order="left").drop("key"), kind)
+        labels = labels.group_by(key).agg(
+            label.first(), description.first(), aliases=label.slice(1)
+        )
+        return cls(
+            table.join(labels, on="key", how="left", maintain_order="left").drop("key"), kind
+        )

@@ -73,7 +73,9 @@ class Knowledge:
         if number < len(self.rules):
             return self.rules[number]
         chains, at = self.model.chains, number - len(self.rules)
-        return mined_rule(self.graph.relations, chains.head[at], chains.body[at], float(chains.weight[at].max()))
+        return mined_rule(
+            self.graph.relations, chains.head[at], chains.body[at], float(chains.weight[at].max())
+        )
 
     def not_given(self, mined: Array) -> Array:
         """Those of these mined rules that the user did not supply too."""
@@ -113,22 +115,32 @@ def build(source: Source, options: Options, unused: pl.DataFrame | None = None) 
     valid = None if options.valid is None else read_triples(options.valid)
     rules = _read_rules(options.rules, table) if options.rules else []
     heads = [rule.head for _, rule in rules if rule.head]
-    names = [[t if isinstance(t, str) else None for t in (h.left, h.relation, h.right)] for h in heads]
+    names = [
+        [t if isinstance(t, str) else None for t in (h.left, h.relation, h.right)] for h in heads
+    ]
     concluded = pl.DataFrame(names, dict.fromkeys(TRIPLES, pl.String), orient="row")
-    graph = Graph.from_table(table, labels, unused=pl.concat([concluded, *([] if unused is None else [unused])]))
+    graph = Graph.from_table(
+        table, labels, unused=pl.concat([concluded, *([] if unused is None else [unused])])
+    )
     given = _reviewed(graph, rules, options.rules)
     steering = None
     if valid is not None:
         steering = graph.number(valid)
         steering = steering[(steering >= 0).all(1)]
         if not len(steering):
-            raise InputError("None of the --valid facts is about the graph's entities and relations.")
+            raise InputError(
+                "None of the --valid facts is about the graph's entities and relations."
+            )
     work = options.work()
     reading = options.miner != "none" and text.worthwhile(graph)
     texts = [text.Text.fit(graph.entities, work)] if reading else []
-    timed = replace(work, deadline=time.monotonic() + (options.seconds or np.inf), stop=type(work.stop)())
+    timed = replace(
+        work, deadline=time.monotonic() + (options.seconds or np.inf), stop=type(work.stop)()
+    )
     with timed.interruptible():
-        model = learn(graph, options.miner, chains_of(given, graph.relations), steering, texts, timed)
+        model = learn(
+            graph, options.miner, chains_of(given, graph.relations), steering, texts, timed
+        )
     if timed.stop.is_set():
         log.warning("Interrupted: keeping the %d rules found so far.", len(model.chains))
     return Knowledge(graph, model, given, work=work)
@@ -149,11 +161,15 @@ def _read_rules(path: PathLike, table: pl.DataFrame) -> list[tuple[int, Rule]]:
         for atom in walk(rule.body):
             if isinstance(atom, Atom) and atom.relation not in known:
                 hint = did_you_mean(atom.relation, sorted(known))
-                raise InputError(f"{path}, line {line}: the graph has no relation {atom.relation!r}.{hint}")
+                raise InputError(
+                    f"{path}, line {line}: the graph has no relation {atom.relation!r}.{hint}"
+                )
         if rule.head and rule.head.relation not in stated:
             stated.add(rule.head.relation)
             hint = did_you_mean(rule.head.relation, relations)
-            log.warning("%s, line %d: %r is a new relation.%s", path, line, rule.head.relation, hint)
+            log.warning(
+                "%s, line %d: %r is a new relation.%s", path, line, rule.head.relation, hint
+            )
     return rules
 
 
@@ -165,7 +181,10 @@ def _reviewed(graph: Graph, rules: list[tuple[int, Rule]], path: PathLike | None
         reviewed.append(measured.rule)
         if refuted(measured) and (reported := reported + 1) <= 20:
             wrong = measured.pca_body_size - measured.support
-            finding = f"mostly refutes this rule ({wrong} counter-examples, {measured.support} in support)"
+            finding = (
+                f"mostly refutes this rule ({wrong} counter-examples, "
+                f"{measured.support} in support)"
+            )
             examples = "; ".join(" ".join(fact) for fact in measured.counter_examples)
             log.warning(
                 "%s, line %d: the graph %s: %s For example: %s.",

@@ -37,5 +37,7 @@ class Search:
         if among is not None:
             selector = faiss.IDSelectorBatch(np.flatnonzero(np.isin(self.items, among)))
             options = faiss.SearchParameters(sel=selector)
-        scores, rows = self._index.search(vectors.encode([text]), min(count, len(self.items)), params=options)
+        scores, rows = self._index.search(
+            vectors.encode([text]), min(count, len(self.items)), params=options
+        )
         return self.items[rows[rows >= 0]], scores[rows >= 0]

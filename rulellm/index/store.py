@@ -37,16 +37,24 @@ FORMAT = 1
 MANIFEST = "rulellm.json"
 _LOCK = ".rulellm.lock"
 _GENERATION = re.compile(r"generation-[0-9a-f]{16}")
-_RECORDS = {kind.__name__: kind for kind in (Model, Chains, Ranker, Network, Embedding, Text, Search)}
+_RECORDS = {
+    kind.__name__: kind for kind in (Model, Chains, Ranker, Network, Embedding, Text, Search)
+}
 _SEARCHES = ("names", "relations", "rules")
 
 
 def check_target(path: PathLike) -> None:
     """Refuse a place that holds anything but an index, or what a killed save left of one."""
     folder = Path(path)
-    if folder.exists() and not (folder / MANIFEST).is_file():
-        if not folder.is_dir() or not all(p.name == _LOCK or _GENERATION.fullmatch(p.name) for p in folder.iterdir()):
-            raise InputError(f"{path} exists and is not an index, so it will not be replaced.")
+    if (
+        folder.exists()
+        and not (folder / MANIFEST).is_file()
+        and (
+            not folder.is_dir()
+            or not all(p.name == _LOCK or _GENERATION.fullmatch(p.name) for p in folder.iterdir())
+        )
+    ):
+        raise InputError(f"{path} exists and is not an index, so it will not be replaced.")
 
 
 def save(knowledge: Knowledge, path: PathLike) -> None:
@@ -79,7 +87,10 @@ def _write(knowledge: Knowledge, searches: list[Search], folder: Path) -> None:
         if isinstance(value, list):
             return [flatten(item, f"{name}.{i}") for i, item in enumerate(value)]
         if dataclasses.is_dataclass(value):
-            fields = {f.name: flatten(getattr(value, f.name), f"{name}.{f.name}") for f in dataclasses.fields(value)}
+            fields = {
+                f.name: flatten(getattr(value, f.name), f"{name}.{f.name}")
+                for f in dataclasses.fields(value)
+            }
             return {"kind": type(value).__name__, **fields}
         return value
 
@@ -88,7 +99,9 @@ def _write(knowledge: Knowledge, searches: list[Search], folder: Path) -> None:
     graph.relations.table.write_parquet(folder / "relations.parquet")
     (folder / "rules.pl").write_text("".join(f"{rule}\n" for rule in knowledge.rules), "utf-8")
     parts = {"edges": list(graph.edges), "model": knowledge.model, "searches": searches}
-    contents = {name: flatten(part, name) for name, part in parts.items()} | {"lessons": knowledge.lessons}
+    contents = {name: flatten(part, name) for name, part in parts.items()} | {
+        "lessons": knowledge.lessons
+    }
     (folder / "contents.json").write_text(json.dumps(contents), "utf-8")
     sums = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
     manifest = {"format": FORMAT, "encoder": ENCODER, "generation": folder.name, "crc32": sums}
@@ -109,7 +122,9 @@ def _checksum(file: Path) -> int:
 def load(path: PathLike) -> Knowledge:
     file = Path(path) / MANIFEST
     if not file.is_file():
-        raise InputError(f"{path} is not an index: it has no {MANIFEST}. Make one with `rulellm build`.")
+        raise InputError(
+            f"{path} is not an index: it has no {MANIFEST}. Make one with `rulellm build`."
+        )
     text = None
     try:
         text = file.read_bytes()
@@ -124,9 +139,15 @@ def load(path: PathLike) -> Knowledge:
 
 def _read(root: Path, manifest: dict[str, Any]) -> Knowledge:
     if manifest["format"] != FORMAT:
-        raise InputError(f"{root} has index format {manifest['format']}; this release reads {FORMAT}. Upgrade rulellm.")
+        raise InputError(
+            f"{root} has index format {manifest['format']}; this release reads "
+            f"{FORMAT}. Upgrade rulellm."
+        )
     if manifest["encoder"] != ENCODER:
-        raise InputError(f"{root} was made with the encoder {manifest['encoder']}, not {ENCODER}. Build it again.")
+        raise InputError(
+            f"{root} was made with the encoder {manifest['encoder']}, not "
+            f"{ENCODER}. Build it again."
+        )
     folder = root / Path(manifest["generation"]).name
 
     def verified(name: str) -> Path:
@@ -141,7 +162,9 @@ def _read(root: Path, manifest: dict[str, Any]) -> Knowledge:
         if isinstance(value, list):
             return [restore(item) for item in value]
         if isinstance(value, dict):
-            return _RECORDS[value["kind"]](**{k: restore(v) for k, v in value.items() if k != "kind"})
+            return _RECORDS[value["kind"]](
+                **{k: restore(v) for k, v in value.items() if k != "kind"}
+            )
         return value
 
     contents = json.loads(verified("contents.json").read_bytes())

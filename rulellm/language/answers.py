@@ -16,7 +16,9 @@ def tell(wording: Wording, proofs: Sequence[Proof], grouped: bool = True) -> lis
     """The proofs' facts as sentences; ``grouped``, those that differ at one end share one."""
     by_head: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for proof in {proof.fact: proof for proof in proofs}.values():
-        by_head[proof.labels[0], proof.fact[1], "" if grouped else proof.fact[2]].append(proof.labels[2])
+        by_head[proof.labels[0], proof.fact[1], "" if grouped else proof.fact[2]].append(
+            proof.labels[2]
+        )
     by_tails: dict[tuple[tuple[str, ...], str, str], list[str]] = defaultdict(list)
     for (head, relation, _), tails in by_head.items():
         by_tails[tuple(tails), relation, "" if grouped else head].append(head)
@@ -46,7 +48,9 @@ def completed(reply: Reply, text: str) -> str:
         return text
     if reply.value is not None:
         return f"{reply.text} {text}"
-    rest = [answer.label for answer in reply.answers if answer.label.casefold() not in text.casefold()]
+    rest = [
+        answer.label for answer in reply.answers if answer.label.casefold() not in text.casefold()
+    ]
     return text + (f" Also: {', '.join(rest)}." if rest else "") + _caveats(reply.answers)
 
 

@@ -18,15 +18,24 @@ from rulellm.rules.syntax import Query
 
 _UNSUPPORTED = 0.6
 _FLOOR = 0.15
-_DENIAL = re.compile(r"not|never|neither|nor|no|t|cannot|without|false|untrue|wrong|incorrect|rather|instead|unlike|former|formerly|ex")
+_DENIAL = re.compile(
+    r"not|never|neither|nor|no|t|cannot|without|false|untrue|wrong|incorrect|rather|"
+    r"instead|unlike|former|formerly|ex"
+)
 # All that a sentence may consist of, to be passed over as making no claim.
 _CHAT = STOP_WORDS | set(
-    "absolutely additional again answer answers anything ask asked asking assist assistance available based "
-    "below certainly check clarification clear correct course curious d data day details detail else enjoy "
-    "exactly facts feel few find following found free further glad go good graph great happy hello help "
-    "helpful helps here hey hi hope indeed info information interesting just key know let like ll look looked "
-    "luck m may more need nice ok okay overview please pleasure problem provided question questions quick "
-    "re reach records regarding right s say see short some sorry step summary sure thank thanks think "
+    "absolutely additional again answer answers anything ask asked asking assist "
+    "assistance available based "
+    "below certainly check clarification clear correct course curious d data day "
+    "details detail else enjoy "
+    "exactly facts feel few find following found free further glad go good "
+    "graph great happy hello help "
+    "helpful helps here hey hi hope indeed info information interesting just key "
+    "know let like ll look looked "
+    "luck m may more need nice ok okay overview please pleasure problem "
+    "provided question questions quick "
+    "re reach records regarding right s say see short some sorry step "
+    "summary sure thank thanks think "
     "today useful ve want welcome will would your out up my am according".split()
 )
 
@@ -47,7 +56,10 @@ class Assertion:
 def _is_bare(spans: list[Span]) -> bool:
     """Whether a sentence is only names, or a filler such as "The answer is" and names."""
     words = [fold(span.text) for span in spans if not span.kind and span.text[0].isalnum()]
-    filler = "the a an and is was are were it its s that they there answer answers would be in at on by sure yes"
+    filler = (
+        "the a an and is was are were it its s that they there answer answers "
+        "would be in at on by sure yes"
+    )
     return any(span.kind for span in spans) and set(words) <= set(filler.split())
 
 
@@ -56,7 +68,8 @@ class Claims:
 
     def __init__(self, parser: Parser, text: str, context: Sequence[int], answering: bool) -> None:
         self.parser, self.text, self.answering = parser, text, answering
-        self._recent = [(entity,) for entity in context]  # the likeliest referent first
+        # What pronouns may mean, the likeliest first; namesakes stay together.
+        self._recent: list[tuple[int, ...]] = [(entity,) for entity in context]
 
     def __iter__(self) -> Iterator[Assertion]:
         for spans in sentences(self.parser.linker, self.text):
@@ -66,9 +79,22 @@ class Claims:
         """Read "Ibarra" as the Zoë Ibarra of an earlier sentence."""
         labels, out = self.parser.graph.entities.labels, []
         for at, span in enumerate(spans):
-            alone = not any(s.stranger or s.kind == "entity" for s in spans[max(0, at - 1) : at] + spans[at + 1 : at + 2])
-            if span.kind is None and span.text[0].isupper() and fold(span.text) not in _CHAT and alone:
-                named = {e for group in self._recent for e in group if span.text in labels[e].split()[:: max(1, len(labels[e].split()) - 1)]}
+            alone = not any(
+                s.stranger or s.kind == "entity"
+                for s in spans[max(0, at - 1) : at] + spans[at + 1 : at + 2]
+            )
+            if (
+                span.kind is None
+                and span.text[0].isupper()
+                and fold(span.text) not in _CHAT
+                and alone
+            ):
+                named = {
+                    e
+                    for group in self._recent
+                    for e in group
+                    if span.text in labels[e].split()[:: max(1, len(labels[e].split()) - 1)]
+                }
                 if len(named) == 1:
                     span = Span(span.start, span.end, span.text, "entity", tuple(named))
             out.append(span)
@@ -79,10 +105,16 @@ class Claims:
         words = {fold(s.text) for s in spans if s.kind in (None, "maybe") and s.text[0].isalnum()}
         named = [s for s in spans if s.kind not in (None, "maybe")]
         if self.answering and _is_bare(spans) and (named or not words <= STOP_WORDS):
-            yield from (Assertion((s.start, s.end), bare=s) for s in spans if s.kind and (s in named or fold(s.text) not in STOP_WORDS))
+            yield from (
+                Assertion((s.start, s.end), bare=s)
+                for s in spans
+                if s.kind and (s in named or fold(s.text) not in STOP_WORDS)
+            )
             return
         heading = spans[-1].text not in ".!" and len(named) == 1
-        if words <= _CHAT and (not named or (heading and not words & {"is", "was", "has"}) or spans[-1].text == ":"):
+        if words <= _CHAT and (
+            not named or (heading and not words & {"is", "was", "has"}) or spans[-1].text == ":"
+        ):
             self._recent[:0] = [s.entities for s in named if s.entities]
             return
         if len(spans) > MAX_WORDS:
@@ -93,27 +125,39 @@ class Claims:
         reading = (complete or parse.readings or [Reading([], 0.0)])[0]
         if not reading.trees or reading.probability < _FLOOR:
             if spans[-1].text != "?" or any(s.kind or s.stranger for s in spans):
-                yield Assertion(whole, note=self._why(spans) or "it matches none of the graph's relations")
+                yield Assertion(
+                    whole, note=self._why(spans) or "it matches none of the graph's relations"
+                )
             self._recent[:0] = [s.entities for s in named if s.entities]
             return
         subjects: list[tuple[int, ...]] = []
         assertions = [self._claim(parse, root, whole, subjects) for root in reading.trees]
         yield from assertions
-        if any(map(_DENIAL.fullmatch, (fold(s.text) for s in spans[1:] if not s.kind))) and not any(a.negated for a in assertions):
-            if not re.search(r"\bnot only\b", self.text[slice(*whole)], re.IGNORECASE):
-                yield Assertion(whole, note="its denial could not be placed")
+        if (
+            any(map(_DENIAL.fullmatch, (fold(s.text) for s in spans[1:] if not s.kind)))
+            and not any(a.negated for a in assertions)
+            and not re.search(r"\bnot only\b", self.text[slice(*whole)], re.IGNORECASE)
+        ):
+            yield Assertion(whole, note="its denial could not be placed")
         left = unused(parse, reading)
-        flags = [s.stranger or s in left or (not s.kind and p >= _UNSUPPORTED) for s, p in zip(spans, parse.unsupported, strict=True)]
+        flags = [
+            s.stranger or s in left or (not s.kind and p >= _UNSUPPORTED)
+            for s, p in zip(spans, parse.unsupported, strict=True)
+        ]
         for start, end in runs(spans, flags):
             part = [span for span in spans if start <= span.start < end]
             yield Assertion((start, end), note=self._why(part) or "the graph does not record this")
-        self._recent[:0] = subjects[:1] + [s.entities for s in named if s.entities and s.value is None]
+        self._recent[:0] = subjects[:1] + [
+            s.entities for s in named if s.entities and s.value is None
+        ]
 
     def _why(self, spans: list[Span]) -> str | None:
         strangers = " ".join(span.text for span in spans if span.stranger)
         return f"“{strangers}” is not in the graph" if strangers else None
 
-    def _claim(self, parse: Parse, root: Node, whole: tuple[int, int], subjects: list[tuple[int, ...]]) -> Assertion:
+    def _claim(
+        self, parse: Parse, root: Node, whole: tuple[int, int], subjects: list[tuple[int, ...]]
+    ) -> Assertion:
         options: dict[Node, list[int]] = {}
         places = []
         for node in root.walk():
@@ -124,7 +168,9 @@ class Claims:
                 places.append(span := parse.mentions[node.arg])
                 if span.value is None:
                     options[node] = referents(self.parser, span, steps_at(root, node))
-        start = whole[0] if Node("it") in options or len(places) < 2 else min(s.start for s in places)
+        start = (
+            whole[0] if Node("it") in options or len(places) < 2 else min(s.start for s in places)
+        )
         span_ = (start, max((s.end for s in places), default=whole[1]))
         if not all(options.values()):
             return Assertion(span_, note="it is unclear what this refers to")
@@ -139,7 +185,14 @@ class Claims:
         total = parse.mentions[root.children[1].arg].value if root.op == "total" else None
         names = [entity for entities in options.values() for entity in entities]
         note = None if queries else "it matches none of the graph's relations"
-        return Assertion(span_, queries, root.op == "isnt", float(total) if total and total.isdigit() else None, names, note)
+        return Assertion(
+            span_,
+            queries,
+            root.op == "isnt",
+            float(total) if total and total.isdigit() else None,
+            names,
+            note,
+        )
 
     def _antecedent(self, steps: list[int], parse: Parse) -> list[int]:
         """The latest subject, or else other entity, of the right kind. Truth plays no part."""

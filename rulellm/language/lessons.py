@@ -31,10 +31,19 @@ def read_lessons(path: str | os.PathLike[str], graph: Graph) -> list[Lesson]:
                 if not all(isinstance(text, str) and text.strip() for text in texts):
                     raise InputError("expected text in quotes.")
                 if kind == "questions":
-                    lessons.append({"kind": kind, "words": key, "means": str(resolve(graph, parse_query(value)))})
+                    lessons.append(
+                        {
+                            "kind": kind,
+                            "words": key,
+                            "means": str(resolve(graph, parse_query(value))),
+                        }
+                    )
                     continue
                 names = graph.entities if kind == "entities" else graph.relations
-                lessons += [{"kind": kind, "words": text, "means": names.ids[names.number(key)]} for text in texts]
+                lessons += [
+                    {"kind": kind, "words": text, "means": names.ids[names.number(key)]}
+                    for text in texts
+                ]
             except InputError as error:
                 raise InputError(f"{path}, [{kind}] {key}: {error}") from None
     return lessons

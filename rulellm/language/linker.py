@@ -20,16 +20,21 @@ _NUMBER_WORDS = (
 ).split()
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "billion": 1e9}
 _LITERAL = re.compile(
-    rf"\d{{4}}-\d\d-\d\d|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH},? \d{{4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
-    rf"|(?P<amount>(?:(?<![\w)])-)?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?|\b(?:{'|'.join(_NUMBER_WORDS)})\b)"
+    rf"\d{{4}}-\d\d-\d\d|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH},? \d{{4}}|{_MONTH} "
+    rf"\d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|(?P<amount>(?:(?<![\w)])-)?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?|"
+    rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b)"
     rf"(?: ?(?P<scale>{'|'.join(_SCALES)})\b)?",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+|[^\w\s]")
 STOP_WORDS = set(
-    "a about all also an and any are as at be both but by can did do does for from had has have he her "
-    "him his how i if in is it its list many me much name no not of on one or other same she show so "
-    "tell than that the their them there these they this those to was we were what when where which "
+    "a about all also an and any are as at be both but by can did do does for "
+    "from had has have he her "
+    "him his how i if in is it its list many me much name no not of on one "
+    "or other same she show so "
+    "tell than that the their them there these they this those to was we "
+    "were what when where which "
     "who whom whose why with yes you".split()
 )
 _LONGEST = 24  # words in a name
@@ -104,7 +109,9 @@ class Linker:
 
     def _common(self, word: str, within: int = 20_000) -> bool:
         stems = (word, word.removesuffix("s"), word.removesuffix("ed"), word.removesuffix("d"))
-        return word in self._schema_words or any(self._vocabulary.get(s, within) < within for s in stems)
+        return word in self._schema_words or any(
+            self._vocabulary.get(s, within) < within for s in stems
+        )
 
     def link(self, text: str, mend: bool = False) -> list[Span]:
         """Cut a sentence into words and mentions. With ``mend``, a typo in a name is forgiven."""
@@ -117,7 +124,9 @@ class Linker:
         if mend:
             mended = [self._mend(key) for key in keys]
             if mended != keys:
-                found += [replace(s, corrected=True) for s in self._mentions(text, words, mended, titled)]
+                found += [
+                    replace(s, corrected=True) for s in self._mentions(text, words, mended, titled)
+                ]
         for match in _LITERAL.finditer(text):
             if span := self._literal(match):
                 same = [s for s in found if (s.start, s.end) == (span.start, span.end)]
@@ -129,7 +138,10 @@ class Linker:
         chosen: list[Span] = []
         for span in sorted(found, key=lambda s: (s.kind == "maybe", s.start - s.end, s.corrected)):
             overlapped = [c for c in chosen if c.start < span.end and span.start < c.end]
-            if all(span.start <= c.start and c.end <= span.end and len(c.text) < len(span.text) for c in overlapped):
+            if all(
+                span.start <= c.start and c.end <= span.end and len(c.text) < len(span.text)
+                for c in overlapped
+            ):
                 chosen = [c for c in chosen if c not in overlapped] + [span]
         plain = [t for t in tokens if not any(c.start < t.end and t.start < c.end for c in chosen)]
         spans = self._told_apart(sorted(chosen + plain, key=lambda s: s.start))
@@ -146,13 +158,17 @@ class Linker:
                     entities = self._names.get(key[:-1]) or self._names.get(key[:-3] + "y")
                     entities = entities if entities and self._is_value(entities[0]) else None
                 if entities:
-                    found += self._mention(text, first.start, words[j].end, keys[i : j + 1], entities, i == 0 or titled)
+                    found += self._mention(
+                        text, first.start, words[j].end, keys[i : j + 1], entities, i == 0 or titled
+                    )
         return found
 
     def _is_value(self, entity: int) -> bool:
         """Whether an entity is only ever a tail, and of several facts: a genre, a colour."""
         steps = self.graph.steps_of(entity)
-        return bool((steps % 2).all() and sum(len(self.graph.targets(entity, s)) for s in steps) > 1)
+        return bool(
+            (steps % 2).all() and sum(len(self.graph.targets(entity, s)) for s in steps) > 1
+        )
 
     def _mention(
         self, text: str, start: int, end: int, keys: list[str], entities: list[int], initial: bool
@@ -168,15 +184,25 @@ class Linker:
         surface = text[start:end]
         capital = any(c.isupper() for c in (surface[1:] if initial else surface))
         if surface == "I" or (all(key in STOP_WORDS for key in keys) and not capital):
-            if initial and surface in (labels[e] for e in entities) or text[end:].strip(" ?.!") == "":
+            if (initial and surface in (labels[e] for e in entities)) or text[end:].strip(
+                " ?.!"
+            ) == "":
                 return [Span(start, end, surface, "maybe", tuple(entities))]
             return []
-        plain = len(keys) <= 3 and all(self._common(key, _FREQUENT if len(keys) > 1 or initial else 20_000) for key in keys)
-        return [Span(start, end, surface, "maybe" if plain and not capital else "entity", tuple(entities))]
+        plain = len(keys) <= 3 and all(
+            self._common(key, _FREQUENT if len(keys) > 1 or initial else 20_000) for key in keys
+        )
+        return [
+            Span(
+                start, end, surface, "maybe" if plain and not capital else "entity", tuple(entities)
+            )
+        ]
 
     def _miscased(self, span: Span) -> bool:
         labels = self.graph.entities.labels
-        if not span.text.islower() or any(labels[e].islower() or self._is_value(e) for e in span.entities):
+        if not span.text.islower() or any(
+            labels[e].islower() or self._is_value(e) for e in span.entities
+        ):
             return False
         return all(self._common(word, _FREQUENT) for word in _key(span.text).split())
 
@@ -196,12 +222,27 @@ class Linker:
         if start and match.string[start - 1].isalpha():
             return None
         if not amount:
-            return Span(start, end, match[0], "date", (), match[0]) if literals.moment(match[0]) else None
+            return (
+                Span(start, end, match[0], "date", (), match[0])
+                if literals.moment(match[0])
+                else None
+            )
         if amount.lower() == "one" and not scale:  # "the one who", "one of"
-            before, after = match.string[:start].lower().split()[-1:], match.string[end:].split()[:1]
-            if not after or after[0].lower() in STOP_WORDS or before in (["the"], ["which"], ["no"], ["least"]):
+            before, after = (
+                match.string[:start].lower().split()[-1:],
+                match.string[end:].split()[:1],
+            )
+            if (
+                not after
+                or after[0].lower() in STOP_WORDS
+                or before in (["the"], ["which"], ["no"], ["least"])
+            ):
                 return None
-        value = str(_NUMBER_WORDS.index(amount.lower())) if amount.isalpha() else amount.replace(",", "")
+        value = (
+            str(_NUMBER_WORDS.index(amount.lower()))
+            if amount.isalpha()
+            else amount.replace(",", "")
+        )
         if scale:
             value = f"{float(value) * _SCALES[scale.lower()]:.0f}"
         year = re.fullmatch(r"1[0-9]{3}|20[0-9]{2}", match[0])
@@ -214,14 +255,28 @@ class Linker:
                 continue
             rest, before = spans[at + 1 :], spans[max(0, at - 1) : at]
             glue = 0
-            while glue < min(3, len(rest)) and rest[glue].text.lower() in ("of", "from", "at", "the", "a", "an", "(", ","):
+            while glue < min(3, len(rest)) and rest[glue].text.lower() in (
+                "of",
+                "from",
+                "at",
+                "the",
+                "a",
+                "an",
+                "(",
+                ",",
+            ):
                 glue += 1
             options = [(rest[glue], at, at + glue + 2)] if 0 < glue < len(rest) else []
             for hint, low, high in options + [(word, at - 1, at + 1) for word in before]:
                 fitting = [e for e in span.entities if self._fits(e, hint)]
                 if len(fitting) == 1 and self._same_label(span.entities):
                     high += high < len(spans) and spans[high].text in ")," and rest[0].text in "(,"
-                    one = replace(span, start=spans[low].start, end=spans[high - 1].end, entities=(fitting[0],))
+                    one = replace(
+                        span,
+                        start=spans[low].start,
+                        end=spans[high - 1].end,
+                        entities=(fitting[0],),
+                    )
                     return self._told_apart([*spans[:low], one, *spans[high:]])
         return spans
 
@@ -230,7 +285,9 @@ class Linker:
 
     def _fits(self, entity: int, hint: Span) -> bool:
         graph, word = self.graph, _key(hint.text)
-        if any(np.isin(hint.entities, graph.targets(entity, s)).any() for s in graph.steps_of(entity)):
+        if any(
+            np.isin(hint.entities, graph.targets(entity, s)).any() for s in graph.steps_of(entity)
+        ):
             return True
         about = _key(f"{graph.entities.descriptions[entity]} {graph.entities.ids[entity]}").split()
         return word not in STOP_WORDS and word in about
@@ -241,11 +298,16 @@ class Linker:
         for at, span in enumerate(spans):
             word = fold(span.text)
             strange = span.kind is None and span.text[0].isupper() and word not in STOP_WORDS
-            if strange and (at == 0 or spans[at - 1].text in ".:!?-(" ):
+            if strange and (at == 0 or spans[at - 1].text in ".:!?-("):
                 strange = not self._common(word, 1 << 30) and not word.endswith(("ed", "ing", "ly"))
             elif strange and not any(s.kind == "entity" for s in spans[at - 1 : at + 2]):
                 strange = not span.text.isupper()
-            out.append(replace(span, stranger=strange and word not in self._schema_words and word not in _TITLES))
+            out.append(
+                replace(
+                    span,
+                    stranger=strange and word not in self._schema_words and word not in _TITLES,
+                )
+            )
         return out
 
 

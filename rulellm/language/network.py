@@ -151,7 +151,9 @@ class ParserNetwork(nn.Module):
         vectors = self.encoder.embeddings.word_embeddings.weight
         self.register_buffer("centre", vectors.mean(0), persistent=False)
         size = self.encoder.config.hidden_size
-        self.markers = nn.Parameter(vectors[_MARKER_SEEDS] + torch.randn(len(_MARKER_SEEDS), size) * 0.01)
+        self.markers = nn.Parameter(
+            vectors[_MARKER_SEEDS] + torch.randn(len(_MARKER_SEEDS), size) * 0.01
+        )
         self.operations = nn.Parameter(torch.randn(len(OPERATIONS), _WIDTH) * 0.5)
         self.places = nn.Parameter(torch.randn(MAX_STEPS, _WIDTH) * 0.2)
         self.project = nn.Linear(size, 4 * _WIDTH)
@@ -167,7 +169,9 @@ class ParserNetwork(nn.Module):
         words = self.encoder.embeddings.word_embeddings(tokens)
         marks = functional.embedding(tokens.clamp(max=len(MARKERS)), self.markers)
         # Likeness of the pretrained word vectors carries over to words that training never saw.
-        plain = functional.normalize(words - self.centre, dim=-1) * (tokens > _FIRST_WORD)[..., None]
+        plain = (
+            functional.normalize(words - self.centre, dim=-1) * (tokens > _FIRST_WORD)[..., None]
+        )
         alike = plain @ plain.mT * (schema[:, :, None] != schema[:, None])
         nearest = alike.amax(-1, keepdim=True)
         words = torch.where((tokens <= len(MARKERS))[..., None], marks, words)
@@ -187,13 +191,21 @@ class ParserNetwork(nn.Module):
         pooled = same @ states / same.sum(-1, keepdim=True)
         memory, pointers = self.project(pooled).tensor_split([_WIDTH], -1)
         actions = torch.cat(
-            [self.operations.expand(len(tokens), -1, -1), pointers.reshape(len(tokens), -1, _WIDTH)], 1
+            [
+                self.operations.expand(len(tokens), -1, -1),
+                pointers.reshape(len(tokens), -1, _WIDTH),
+            ],
+            1,
         )
         memories = [layer.memory(memory) for layer in self.layers]  # type: ignore[operator]
         in_context = functional.normalize(states, dim=-1) @ functional.normalize(pooled, dim=-1).mT
-        likeness = 6 * (self.trust[0] * in_context + self.trust[1] * ((8 * alike).exp() @ same).log() / 8)
+        likeness = 6 * (
+            self.trust[0] * in_context + self.trust[1] * ((8 * alike).exp() @ same).log() / 8
+        )
         sentence = real & ~schema
-        return Encoded(actions, memories, real, memory, likeness, sentence, self.tag(states)[..., 0])
+        return Encoded(
+            actions, memories, real, memory, likeness, sentence, self.tag(states)[..., 0]
+        )
 
     def decode(self, encoded: Encoded, previous: Tensor) -> Tensor:
         """Scores for the action that follows each of ``previous``, which begin with action 0."""
@@ -202,7 +214,9 @@ class ParserNetwork(nn.Module):
         for layer, memory in zip(self.layers, encoded.memories, strict=True):
             x = layer(x, memory, encoded.real)
         x = self.point(x)
-        focus = (self.focus(x) @ encoded.words.mT / _WIDTH**0.5).masked_fill(~encoded.sentence[:, None], -1e4)
+        focus = (self.focus(x) @ encoded.words.mT / _WIDTH**0.5).masked_fill(
+            ~encoded.sentence[:, None], -1e4
+        )
         match = focus.softmax(-1) @ encoded.likeness - 3
         match = torch.stack([torch.zeros_like(match), match, match], -1).flatten(2)
         return x @ encoded.actions.mT / _WIDTH**0.5 + functional.pad(match, (len(OPERATIONS), 0))
@@ -217,7 +231,7 @@ def load(adapter: Path = ADAPTER) -> tuple[Reader, ParserNetwork]:
     weights = {name: tensor.float() for name, tensor in load_file(adapter).items()}
     for name, parameter in network.named_parameters():
         if f"{name}.up" in weights:
-            parameter += weights[f"{name}.up"] @ weights[f"{name}.down"]
+            parameter.addmm_(weights[f"{name}.up"], weights[f"{name}.down"])
         elif not name.startswith("encoder."):
             parameter.copy_(weights[name])
     return Reader(), network

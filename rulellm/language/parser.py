@@ -98,7 +98,13 @@ class Parser:
     @cached_property
     def _valued(self) -> Array:
         """The steps that start from a number or a date."""
-        return np.array([s % 2 and self.graph.literal_kind(s // 2) is not None for s in range(self.graph.steps)], bool)
+        return np.array(
+            [
+                s % 2 and self.graph.literal_kind(s // 2) is not None
+                for s in range(self.graph.steps)
+            ],
+            bool,
+        )
 
     def _schema(self, text: str, mentions: list[Span]) -> list[tuple[int, str]]:
         if len(self.labels) <= _SCHEMA:
@@ -114,13 +120,21 @@ class Parser:
         """``mode`` is "question" or "statement"."""
         mentions = [span for span in spans if span.kind]
         schema = self._schema(" ".join(s.text for s in spans if s.kind != "entity"), mentions)
-        labels = [(text, None if step % 2 else self.graph.literal_kind(step // 2)) for step, text in schema]
+        labels = [
+            (text, None if step % 2 else self.graph.literal_kind(step // 2))
+            for step, text in schema
+        ]
         layout = self.reader.lay_out(mode, [Piece(s.text, s.kind) for s in spans], labels)
         choices = layout.choices()
         actions = torch.tensor([layout.action(node) for node in choices])
-        choices = [n._replace(arg=schema[n.arg // 2][0] ^ n.arg % 2) if n.op == "step" else n for n in choices]
+        choices = [
+            n._replace(arg=schema[n.arg // 2][0] ^ n.arg % 2) if n.op == "step" else n
+            for n in choices
+        ]
         with torch.inference_mode():
-            encoded = self.network.encode(torch.tensor([layout.tokens]), torch.tensor([layout.positions]))
+            encoded = self.network.encode(
+                torch.tensor([layout.tokens]), torch.tensor([layout.positions])
+            )
 
             def odds(program: tuple[int, ...]) -> Array:
                 previous = torch.cat([actions[:1], actions[list(program)]])[None]
@@ -154,10 +168,15 @@ class _Search:
                 limit = min(limit, state.cost + 3)
                 continue
             costs = -odds(state.program)
-            for choice in np.argsort(costs)[:6].tolist() if len(state.program) < MAX_STEPS - 1 else ():
+            for choice in (
+                np.argsort(costs)[:6].tolist() if len(state.program) < MAX_STEPS - 1 else ()
+            ):
                 cost = state.cost + float(costs[choice])
                 if cost < limit and (after := self._apply(self.choices[choice], state)):
-                    heapq.heappush(queue, _State(cost + after[1], next(order), (*state.program, choice), after[0]))
+                    heapq.heappush(
+                        queue,
+                        _State(cost + after[1], next(order), (*state.program, choice), after[0]),
+                    )
         return found
 
     def _ends(self, op: str) -> bool:

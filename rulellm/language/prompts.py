@@ -28,8 +28,14 @@ def _inert(value: Any) -> Any:
 @cache
 def _template(name: str) -> Template:
     bundled = files("rulellm_prompts") / name
-    text = bundled.read_text("utf-8") if bundled.is_file() and not Path(name).is_absolute() else read_text(name)
-    environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_inert)
+    text = (
+        bundled.read_text("utf-8")
+        if bundled.is_file() and not Path(name).is_absolute()
+        else read_text(name)
+    )
+    environment = SandboxedEnvironment(
+        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_inert
+    )
     return environment.from_string(text)
 
 

@@ -43,7 +43,10 @@ def runs(spans: Sequence[Span], flags: Sequence[bool]) -> Iterator[tuple[int, in
         if flag and start is None:
             start = at
         elif not flag and start is not None:
-            if any(s.text[0].isalnum() and fold(s.text) not in STOP_WORDS - {"why", "when", "how"} for s in spans[start:at]):
+            if any(
+                s.text[0].isalnum() and fold(s.text) not in STOP_WORDS - {"why", "when", "how"}
+                for s in spans[start:at]
+            ):
                 yield spans[start].start, spans[at - 1].end
             start = None
 
@@ -87,24 +90,34 @@ class Questions:
 
     def __init__(self, parser: Parser, examples: Sequence[tuple[str, Query]]) -> None:
         self.parser = parser
-        self._taught = {_pattern(spans := parser.linker.link(text)): (spans, query) for text, query in examples}
+        self._taught = {
+            _pattern(spans := parser.linker.link(text)): (spans, query) for text, query in examples
+        }
 
     def read(self, question: str) -> Understanding:
         spans = self.parser.linker.link(question, mend=True)
         if _pattern(spans) in self._taught:
             return self._recall(spans)
         for start, end in runs(spans, [span.stranger for span in spans]):
-            near = [s for s in spans if s.kind == "entity" and (s.end + 1 == start or s.start - 1 == end)]
+            near = [
+                s
+                for s in spans
+                if s.kind == "entity" and (s.end + 1 == start or s.start - 1 == end)
+            ]
             start, end = min([start, *(s.start for s in near)]), max([end, *(s.end for s in near)])
             return Understanding(stranger=question[start:end])
         parse = self.parser.parse("question", spans)
-        usable = [r for r in parse.readings if r.trees and not unused(parse, r) and r.probability >= _FLOOR / 4]
+        usable = [
+            r
+            for r in parse.readings
+            if r.trees and not unused(parse, r) and r.probability >= _FLOOR / 4
+        ]
         doubt = sum(r.probability for r in parse.readings if not r.trees)
         flagged = list(runs(spans, (parse.unsupported >= UNSUPPORTED).tolist()))
         likely = sum(r.probability for r in usable)
         if likely < _FLOOR or doubt > _GIVE_UP * likely or (flagged and doubt > likely):
             return Understanding(problem=self._problem(question, parse))
-        candidates, namesakes = [], ()
+        candidates: list[Candidate] = []
         for reading in usable:
             root = reading.trees[0]
             meant = {
@@ -116,18 +129,30 @@ class Questions:
             if several and not candidates:
                 return Understanding(namesakes=several[0])
             try:
-                query = Translator(self.parser.graph, parse.mentions, lambda n: meant[n][0]).query(root)  # noqa: B023
+                query = Translator(self.parser.graph, parse.mentions, lambda n: meant[n][0]).query(
+                    root
+                )
             except UntranslatableError:
                 continue
             if not several and not syntax.unsafe(query.body, set(query.variables)):
-                candidates.append(Candidate(query, reading.probability, root, [e[0] for e in meant.values()]))
+                candidates.append(
+                    Candidate(query, reading.probability, root, [e[0] for e in meant.values()])
+                )
         if not candidates:
-            return Understanding(problem=self._problem(question, parse), namesakes=namesakes)
-        mended = [(s.text, e) for s in parse.mentions if s.corrected for e in s.entities if e in candidates[0].named]
+            return Understanding(problem=self._problem(question, parse))
+        mended = [
+            (s.text, e)
+            for s in parse.mentions
+            if s.corrected
+            for e in s.entities
+            if e in candidates[0].named
+        ]
         return Understanding(candidates, mended=mended)
 
     def _problem(self, question: str, parse: Parse) -> str:
-        flags = parse.unsupported >= min(UNSUPPORTED, max(0.05, 0.8 * parse.unsupported.max(initial=0)))
+        flags = parse.unsupported >= min(
+            UNSUPPORTED, max(0.05, 0.8 * parse.unsupported.max(initial=0))
+        )
         words = [question[start:end] for start, end in runs(parse.spans, flags.tolist())]
         if not words and parse.readings and parse.readings[0].trees:
             words = [span.text for span in unused(parse, parse.readings[0])]
@@ -145,8 +170,13 @@ class Questions:
         for old, new in zip(_slots(example), _slots(spans), strict=True):
             if new.value is None and len(new.entities) > 1:
                 return Understanding(namesakes=new.entities)
-            swaps |= dict.fromkeys([old.value or "", *(ids[e] for e in old.entities)], new.value or ids[new.entities[0]])
-        query = Query(query.variables, syntax.substitute(query.body, lambda t: swaps.get(t, t)), query.count)
+            swaps |= dict.fromkeys(
+                [old.value or "", *(ids[e] for e in old.entities)],
+                new.value or ids[new.entities[0]],
+            )
+        query = Query(
+            query.variables, syntax.substitute(query.body, lambda t: swaps.get(t, t)), query.count
+        )
         named = [span.entities[0] for span in _slots(spans) if span.value is None]
         return Understanding([Candidate(query, 1.0, Node("none"), named)])
 
@@ -157,4 +187,6 @@ def _slots(spans: list[Span]) -> list[Span]:
 
 def _pattern(spans: list[Span]) -> tuple[str, ...]:
     slots = _slots(spans)
-    return tuple("#" if s in slots else fold(s.text) for s in spans if s.kind or s.text[0].isalnum())
+    return tuple(
+        "#" if s in slots else fold(s.text) for s in spans if s.kind or s.text[0].isalnum()
+    )

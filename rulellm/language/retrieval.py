@@ -29,7 +29,9 @@ class Preset:
         folder = files("rulellm_retrievers")
         known = sorted(f.name[:-5] for f in folder.iterdir() if f.name.endswith(".toml"))
         if name not in known and not name.endswith(".toml"):
-            raise InputError(f"No retriever {name!r}; there are {', '.join(known)}.{did_you_mean(name, known)}")
+            raise InputError(
+                f"No retriever {name!r}; there are {', '.join(known)}.{did_you_mean(name, known)}"
+            )
         text = (folder / f"{name}.toml").read_text("utf-8") if name in known else read_text(name)
         try:
             settings = tomllib.loads(text)
@@ -37,8 +39,14 @@ class Preset:
             raise InputError(f"{name}: {error}") from error
         for key, value in settings.items():
             if key not in cls.__annotations__ or type(value) is not type(getattr(cls, key)):
-                raise InputError(f"{name}: {key} = {value!r} is not a setting; there are {', '.join(cls.__annotations__)}.")
-        if name not in known and (own := Path(name).parent / settings.get("prompt", cls.prompt)).is_file():
+                raise InputError(
+                    f"{name}: {key} = {value!r} is not a setting; there are "
+                    f"{', '.join(cls.__annotations__)}."
+                )
+        if (
+            name not in known
+            and (own := Path(name).parent / settings.get("prompt", cls.prompt)).is_file()
+        ):
             settings["prompt"] = str(own.resolve())
         return cls(**settings)
 

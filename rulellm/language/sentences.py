@@ -11,12 +11,16 @@ from rulellm.language.linker import Linker, Span
 _BULLET = re.compile(r"\s*(?:[-*+\u2022]|\d{1,3}[.)]|[Ss]tep \d+[:.])\s+")
 _DECORATION = re.compile(r"\s*(?:[#>]+\s*)?")
 _END = re.compile(r"[.!?]+[\"')*\u201d]*(?=\s|$)")
-_ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Inc|Ltd|Co|vs|e\.g|i\.e|approx|No)$")
+_ABBREVIATION = re.compile(
+    r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Inc|Ltd|Co|vs|e\.g|i\.e|approx|No)$"
+)
 _ITEMS = 5  # list items read with their lead-in at a time
 
 
 def _linked(linker: Linker, text: str, start: int, end: int) -> list[Span]:
-    return [replace(s, start=s.start + start, end=s.end + start) for s in linker.link(text[start:end])]
+    return [
+        replace(s, start=s.start + start, end=s.end + start) for s in linker.link(text[start:end])
+    ]
 
 
 def _of_line(linker: Linker, text: str, start: int, end: int) -> Iterator[list[Span]]:
@@ -26,15 +30,23 @@ def _of_line(linker: Linker, text: str, start: int, end: int) -> Iterator[list[S
     for stop in stops:
         inside = any(s.start <= stop.start() < s.end - 1 for s in names)
         ends_name = any(s.start <= stop.start() <= s.end for s in names)
-        goes_on = text[stop.end() : end].lstrip()[:1].islower() and any(s.end == stop.end() for s in names)
-        if not inside and not goes_on and (ends_name or not _ABBREVIATION.search(text, start, stop.start())):
+        goes_on = text[stop.end() : end].lstrip()[:1].islower() and any(
+            s.end == stop.end() for s in names
+        )
+        if (
+            not inside
+            and not goes_on
+            and (ends_name or not _ABBREVIATION.search(text, start, stop.start()))
+        ):
             yield _linked(linker, text, start, stop.end())
             start = stop.end()
     yield _linked(linker, text, start, end)
 
 
 def _only_names(spans: list[Span]) -> bool:
-    return any(s.kind for s in spans) and all(s.kind or s.text in (",", ".", ";", "and") for s in spans)
+    return any(s.kind for s in spans) and all(
+        s.kind or s.text in (",", ".", ";", "and") for s in spans
+    )
 
 
 def _with_list(lead: list[Span], names: list[Span]) -> Iterator[list[Span]]:
@@ -64,8 +76,15 @@ def sentences(linker: Linker, text: str) -> list[list[Span]]:
     for line in re.finditer(r"[^\n]+", text):
         bullet = _BULLET.match(line[0])
         skipped = bullet or _DECORATION.match(line[0])
-        parts = list(_of_line(linker, text, line.start() + (skipped.end() if skipped else 0), line.end()))
-        if found and len(parts) == 1 and _only_names(parts[0]) and (bullet or found[-1][-1].text == ":"):
+        parts = list(
+            _of_line(linker, text, line.start() + (skipped.end() if skipped else 0), line.end())
+        )
+        if (
+            found
+            and len(parts) == 1
+            and _only_names(parts[0])
+            and (bullet or found[-1][-1].text == ":")
+        ):
             before = found[-1]
             glue = [Span(before[-1].end, before[-1].end, ",")] * bool(before[-1].kind)
             if before[-1].kind or before[-1].text == ":":

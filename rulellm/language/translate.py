@@ -23,9 +23,13 @@ class UntranslatableError(Exception):
 class Translator:
     """``entity`` gives the entity that a ``mention`` or ``it`` node stands for."""
 
-    def __init__(self, graph: Graph, mentions: Sequence[Span], entity: Callable[[Node], int]) -> None:
+    def __init__(
+        self, graph: Graph, mentions: Sequence[Span], entity: Callable[[Node], int]
+    ) -> None:
         self.graph, self.mentions, self.entity = graph, mentions, entity
-        self._names = (Var(chr(ord("A") + i % 23) + (str(i // 23) if i >= 23 else "")) for i in count())
+        self._names = (
+            Var(chr(ord("A") + i % 23) + (str(i // 23) if i >= 23 else "")) for i in count()
+        )
 
     def query(self, root: Node) -> Query:
         if root.op in ("list", "count", "total"):
@@ -36,7 +40,12 @@ class Translator:
         if self._named(first):
             raise UntranslatableError
         if self._named(second):
-            return Query((), self._about(first, self._constant(second, first.arg ^ 1 if first.op == "step" else None)))
+            return Query(
+                (),
+                self._about(
+                    first, self._constant(second, first.arg ^ 1 if first.op == "step" else None)
+                ),
+            )
         if first.op in COMPARISONS:
             first, second = second, first
         both = next(self._names)
@@ -98,7 +107,12 @@ class Translator:
 
     def _step(self, node: Node, subject: Term) -> Body:
         inner, step, relations = node.children[0], node.arg, self.graph.relations
-        if isinstance(subject, str) and subject.isdigit() and self.graph.literal_kind(step // 2) == "date" and not step % 2:
+        if (
+            isinstance(subject, str)
+            and subject.isdigit()
+            and self.graph.literal_kind(step // 2) == "date"
+            and not step % 2
+        ):
             date = next(self._names)
             return (*self._step(node, date), *_within(date, subject))
         if year := self._year_of_date(inner, step):
@@ -115,7 +129,10 @@ class Translator:
         member = subject if isinstance(subject, Var) else next(self._names)
         value = next(self._names)
         body = self._about(measure.children[0], member)
-        body += (step_atom(self.graph.relations, measure.arg, member, value), Extreme(node.op, value))
+        body += (
+            step_atom(self.graph.relations, measure.arg, member, value),
+            Extreme(node.op, value),
+        )
         return body if member is subject else (*body, Compare("=", member, subject))
 
     def _universe(self, excluded: Node, subject: Term) -> tuple[Literal]:

@@ -16,25 +16,34 @@ _PREPOSITIONS = set(
     "to under upon with within".split()
 )
 _IRREGULAR_PAST = set(
-    "became began bought brought built drew drove fought found gave grew had held knew led left lost "
+    "became began bought brought built drew drove fought found gave grew had "
+    "held knew led left lost "
     "made met paid ran sang saw sent sold spoke taught took won wrote".split()
 )
-_PARTICIPLE = re.compile(r"\w+[^e]ed|born|built|drawn|found|grown|held|known|led|made|shot|sold|sung|taught|\w+[ktv]en")
+_PARTICIPLE = re.compile(
+    r"\w+[^e]ed|born|built|drawn|found|grown|held|known|led|made|shot|sold|sung|taught|\w+[ktv]en"
+)
 # With a preposition, these are something that the head did, not something done to it.
 _ACTIVE = set(
-    "acted appeared belonged competed contributed died graduated lived moved participated performed "
+    "acted appeared belonged competed contributed died graduated lived "
+    "moved participated performed "
     "played served starred studied voted worked collaborated originated premiered".split()
 )
 _PLURAL_NOUN = re.compile(
-    r"\w*(ss|us|is|ents|ants|ors|ists|ions|ings|ities|ics|ees)|(own|memb|writ|sist|broth|daught|play"
-    r"|produc|partn|custom|suppli|charact)ers|friends|genres|languages|tags|skills|sons|species|series|awards|votes"
+    r"\w*(ss|us|is|ents|ants|ors|ists|ions|ings|ities|ics|ees)|(own|memb|"
+    r"writ|sist|broth|daught|play"
+    r"|produc|partn|custom|suppli|charact)ers|friends|genres|languages|tags|skills|"
+    r"sons|species|series|awards|votes"
 )
 # Roles that one holder has towards many, and the reverse. They show which way a bare noun points.
 _ONE = set(
-    "father mother parent parents manager boss supervisor mentor advisor adviser owner author director "
+    "father mother parent parents manager boss supervisor mentor advisor "
+    "adviser owner author director "
     "ceo head leader teacher coach captain creator founder publisher employer guardian".split()
 )
-_MANY = set("child children employee member student subsidiary citizen resident subordinate".split())
+_MANY = set(
+    "child children employee member student subsidiary citizen resident subordinate".split()
+)
 
 
 def humanise(name: str) -> str:
@@ -51,7 +60,12 @@ def humanise(name: str) -> str:
 
 def _is_verb(word: str) -> bool:
     present = word.endswith("s") and not _PLURAL_NOUN.fullmatch(word)
-    return present or word in _IRREGULAR_PAST or word in ("is", "are", "can") or bool(re.fullmatch(r"\w+[^e]ed", word))
+    return (
+        present
+        or word in _IRREGULAR_PAST
+        or word in ("is", "are", "can")
+        or bool(re.fullmatch(r"\w+[^e]ed", word))
+    )
 
 
 def is_noun(phrase: str) -> bool:
@@ -81,7 +95,9 @@ class Wording:
         votes = shape * np.sign(spread) * (np.abs(spread) > 0.1)
         habit = np.sign(votes.sum())
         return [
-            f"{phrase} of" if is_noun(phrase) and (vote or habit * self._one_kind(r)) > 0 else phrase
+            f"{phrase} of"
+            if is_noun(phrase) and (vote or habit * self._one_kind(r)) > 0
+            else phrase
             for r, (phrase, vote) in enumerate(zip(phrases, votes, strict=True))
         ]
 
@@ -109,7 +125,9 @@ class Wording:
             return f"{head} {'are ' if many else 'is ' + article}{phrase} {tail}"
         if many and first.endswith("s"):
             plural = {"is": "are", "was": "were", "has": "have"}.get(first)
-            phrase = (plural or re.sub(r"(?<=ch|sh|ss)es$|s$", "", re.sub("ies$", "y", first))) + phrase[len(first) :]
+            phrase = (
+                plural or re.sub(r"(?<=ch|sh|ss)es$|s$", "", re.sub("ies$", "y", first))
+            ) + phrase[len(first) :]
         return f"{head} {phrase} {tail}"
 
     def rule(self, rule: Rule) -> str:
@@ -120,7 +138,9 @@ class Wording:
             return str(term) if number is None else self.graph.entities.labels[number]
 
         def clause(atom: Atom) -> str:
-            return self.sentence([name(atom.left)], self.graph.relations.number(atom.relation), [name(atom.right)])
+            return self.sentence(
+                [name(atom.left)], self.graph.relations.number(atom.relation), [name(atom.right)]
+            )
 
         parts = [clause(c) if isinstance(c, Atom) else str(c) for c in rule.body]
         then = clause(rule.head) if rule.head else "something is wrong"

@@ -50,4 +50,6 @@ def missing_shares(graph: Graph, chains: Chains, work: Work) -> Array:
     incomplete = own[(own > _WHOLE) & (own <= _MOST)]
     usual = float(np.quantile(incomplete, 0.25)) if len(incomplete) else _USUAL
     single = np.array([single_valued(graph, graph.narrow_step(r)) for r in range(len(own))])
-    return np.asarray(np.where(np.isnan(own), usual, np.minimum(own, np.where(single, _MOST, usual * 1.1))))
+    return np.asarray(
+        np.where(np.isnan(own), usual, np.minimum(own, np.where(single, _MOST, usual * 1.1)))
+    )

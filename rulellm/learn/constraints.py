@@ -41,7 +41,9 @@ class Constraints:
     @classmethod
     def mine(cls, graph: Graph, relation: int) -> Constraints:
         steps = [2 * relation, 2 * relation + 1]
-        functional = [_confidence(len(graph.sources(s)), (graph.fanout(s) > 1).sum()) for s in steps]
+        functional = [
+            _confidence(len(graph.sources(s)), (graph.fanout(s) > 1).sum()) for s in steps
+        ]
         heads, tails = graph.pairs(2 * relation)
         irreflexive = float(_confidence(len(heads), np.inf if (heads == tails).any() else 0))
         sample = slice(None, None, len(heads) // 2000 + 1)
@@ -67,7 +69,9 @@ class Constraints:
             against = self.types[end, steps]
             if against.any() and 2 * self.relation + end not in steps:
                 step = int(steps[against.argmax()])
-                return self._type(end, step), [fact_along(entity, step, int(graph.targets(entity, step)[0]))]
+                return self._type(end, step), [
+                    fact_along(entity, step, int(graph.targets(entity, step)[0]))
+                ]
         return None
 
     def listed(self) -> list[Rule]:
@@ -92,7 +96,9 @@ class Constraints:
         return self._rule(self.disjoint[step], 0, Y, step_atom(self.graph.relations, step, X, Y))
 
     def _type(self, end: int, step: int) -> Rule:
-        return self._rule(self.types[end, step], end, _A, step_atom(self.graph.relations, step, X, _B))
+        return self._rule(
+            self.types[end, step], end, _A, step_atom(self.graph.relations, step, X, _B)
+        )
 
 
 def _disjoint(graph: Graph, step: int, heads: Array, tails: Array) -> Array:
@@ -102,7 +108,11 @@ def _disjoint(graph: Graph, step: int, heads: Array, tails: Array) -> Array:
     for other in {*np.flatnonzero(near).tolist(), step ^ 1} - {step}:
         ahead, back = graph.counts(heads, other), graph.counts(tails, other ^ 1)
         both = np.flatnonzero((ahead > 0) & (back > 0))
-        ends = (heads, tails, other) if ahead[both].sum() <= back[both].sum() else (tails, heads, other ^ 1)
+        ends = (
+            (heads, tails, other)
+            if ahead[both].sum() <= back[both].sum()
+            else (tails, heads, other ^ 1)
+        )
         rows, targets = graph.follow(ends[0][both], ends[2])
         cases = len(heads) if other == step ^ 1 else len(both)
         out[other] = _confidence(cases, 4 * (targets == ends[1][both][rows]).sum())

@@ -125,7 +125,9 @@ class Evidence:
         return np.column_stack([np.log1p(np.column_stack(counts)), known == 0]).astype(np.float32)
 
 
-def _features(evidence: Array, about: Array, scores: list[Array], query: Array, rank: Array) -> Array:
+def _features(
+    evidence: Array, about: Array, scores: list[Array], query: Array, rank: Array
+) -> Array:
     """Scaled evidence, with the main columns also relative to the query's best."""
     own = np.where(_FLOOR > 0, np.log(evidence + np.maximum(_FLOOR, 1e-4)), np.sqrt(evidence))
     compared = np.hstack([own[:, _RELATIVE], *(score[:, :2] for score in scores)], dtype=np.float32)

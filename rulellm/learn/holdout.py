@@ -34,8 +34,10 @@ def draw(graph: Graph, facts: Array, valid: Array | None, rng: np.random.Generat
         kinds = 2 * facts[:, 1] + (high - low > 1)
         theirs = 2 * valid[:, 1] + np.isin(_pair_keys(valid), keys)
         have, want = (np.bincount(kind, minlength=graph.steps) for kind in (kinds, theirs))
-        want = want + 20 * have / len(facts)
-        chance = np.minimum(0.2, (share * len(facts) * want / want.sum() / np.maximum(1, have))[kinds])
+        wanted = want + 20 * have / len(facts)
+        chance = np.minimum(
+            0.2, (share * len(facts) * wanted / wanted.sum() / np.maximum(1, have))[kinds]
+        )
     lot = rng.random(len(facts))
     folds = [np.flatnonzero((lot - i * chance) % 1 < chance) for i in range(fold_count(graph))]
     if valid is not None:

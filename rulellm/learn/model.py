@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,10 @@ from rulellm.learn.text import Text
 from rulellm.rules.chains import Chains
 from rulellm.work import Array, Work
 
-MINERS = {"paths": paths.mine, "none": lambda graph, work: Chains.join([])}
+MINERS: dict[str, Callable[[Graph, Work], Chains]] = {
+    "paths": paths.mine,
+    "none": lambda graph, work: Chains.join([]),
+}
 log = logging.getLogger(__name__)
 
 
@@ -72,4 +76,11 @@ def learn(
     shapes = [Embedding.fit(graph, work.share(0.15), start) for start in shapes]
     missing = missing_shares(graph, chains, work.share(0.1))
     log.debug("measured")
-    return Model(chains, Ranker.fit(parts, missing, len(folds) > 3, work), missing, shapes, text, miner != "none")
+    return Model(
+        chains,
+        Ranker.fit(parts, missing, len(folds) > 3, work),
+        missing,
+        shapes,
+        text,
+        miner != "none",
+    )

@@ -32,7 +32,7 @@ class Network:
 
     def _forward(self, x: Array, step: Array | int) -> tuple[Array, Array, Array]:
         hidden = x @ self.first
-        hidden += (self.shift[0] + self.shift[step + 1])
+        hidden += self.shift[0] + self.shift[step + 1]
         direct = hidden[:, -1].copy()
         np.maximum(hidden, 0, out=hidden)
         deeper = hidden @ self.second
@@ -95,7 +95,7 @@ class Network:
             x = features[rows].astype(np.float32)
             x -= network.mean
             x *= network.scale
-            gradients = network.gradients(x, step[rows], lambda y: loss(y, rows, group))  # noqa: B023
+            gradients = network.gradients(x, step[rows], lambda y: loss(y, rows, group))
             rate = np.float32(0.01 * max(left, 0.02) * min(1, update / 20))
             for w, g, speed, square in zip(weights, gradients, speeds, squares, strict=True):
                 speed += 0.1 * (g - speed)

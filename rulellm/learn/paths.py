@@ -29,7 +29,9 @@ def mine(graph: Graph, work: Work) -> Chains:
 
     def mine_relation(relation: int, work: Work) -> Chains:
         facts = int(np.clip(shares[relation] * _FACTS / degree, 60, 3000))
-        bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))[: _BODIES * min(more, 6)]
+        bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))[
+            : _BODIES * min(more, 6)
+        ]
         weight = np.zeros((len(bodies), 2))
         for side in (0, 1):
             step, budget = 2 * relation + side, int(shares[relation] * _WORK / 2)

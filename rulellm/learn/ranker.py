@@ -126,7 +126,9 @@ class Ranker:
         query = np.cumsum(data.opens) - 1
         answered = np.flatnonzero(per_query(np.logical_or, data.hidden, query))
         bounds = np.append(np.flatnonzero(data.opens[answered]), len(answered))
-        features, hidden, weight = (a[answered] for a in (data.features, data.hidden, data.row_weight))
+        features, hidden, weight = (
+            a[answered] for a in (data.features, data.hidden, data.row_weight)
+        )
 
         def listwise(scores: Array, rows: Array, group: Array) -> Array:
             # Each hidden fact competes with the wrong candidates only, as in a filtered ranking.
@@ -137,7 +139,11 @@ class Ranker:
             return np.asarray(wrong * per_query(np.add, against, group) + against * power - true)
 
         def train(member: int, work: Work) -> Network:
-            shape = ((64, 24)[member // 2 > 0], 64, int(np.clip(len(bounds) * _EPOCHS // 64, 150, 3000)))
+            shape = (
+                (64, 24)[member // 2 > 0],
+                64,
+                int(np.clip(len(bounds) * _EPOCHS // 64, 150, 3000)),
+            )
             rng, step = work.rng(8, member), data.step[answered]
             return Network.fit(features, step, 2 * len(missing), bounds, listwise, shape, rng, work)
 
@@ -153,7 +159,9 @@ class Ranker:
         fact is modelled as the chance of being true, times the hidden facts' share of the absent.
         """
         chunks = [slice(at, at + 20_000) for at in range(0, len(query), 20_000)]
-        scores = np.concatenate(work.map(lambda c, _: self._mean(data.features[c], data.step[c]), chunks))
+        scores = np.concatenate(
+            work.map(lambda c, _: self._mean(data.features[c], data.step[c]), chunks)
+        )
         share = _log_softmax(scores, query, data.row_weight)
         rng = work.rng(9)
         chance = np.where(data.hidden, 1, np.clip(np.exp(share) * 10, 0.03, 1))

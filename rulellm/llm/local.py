@@ -7,7 +7,13 @@ from functools import cache
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, DynamicCache
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    DynamicCache,
+)
 
 from rulellm.llm import Messages, ModelError
 from rulellm.vectors import fast_dtype, load_model
@@ -29,9 +35,14 @@ class Local:
 
     def _tokens(self, messages: Messages) -> list[int]:
         if self._tokenizer.chat_template:
-            text = self._tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, enable_thinking=False)
+            text = self._tokenizer.apply_chat_template(
+                messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
+            )
             return list(self._tokenizer(text, add_special_tokens=False).input_ids)
-        turns = (f"Answer: {m['content']}\n" if m["role"] == "assistant" else m["content"] for m in messages)
+        turns = (
+            f"Answer: {m['content']}\n" if m["role"] == "assistant" else m["content"]
+            for m in messages
+        )
         return list(self._tokenizer("\n".join([*turns, "Answer:"])).input_ids)
 
     def _reuse(self, tokens: list[int]) -> dict[str, Any]:
@@ -39,7 +50,10 @@ class Local:
         fresh = DynamicCache(config=self._model.config)
         if self._translates or any(fresh.is_sliding) or getattr(self._model, "_is_stateful", False):
             return {}
-        shared = next((i for i, (a, b) in enumerate(zip(self._seen, tokens[:-1], strict=False)) if a != b), min(len(self._seen), len(tokens) - 1))
+        shared = next(
+            (i for i, (a, b) in enumerate(zip(self._seen, tokens[:-1], strict=False)) if a != b),
+            min(len(self._seen), len(tokens) - 1),
+        )
         self._seen = []
         if shared:
             self._cache.crop(shared - self._cache.get_seq_length())
@@ -63,7 +77,11 @@ class Local:
             except Exception as error:  # any architecture may be named, and each fails its own way
                 raise ModelError(f"{type(error).__name__}: {error}") from error
             self._seen = tokens
-            text = str(self._tokenizer.decode(output[0 if self._translates else len(tokens) :], skip_special_tokens=True))
+            text = str(
+                self._tokenizer.decode(
+                    output[0 if self._translates else len(tokens) :], skip_special_tokens=True
+                )
+            )
             return text if self._tokenizer.chat_template else text.strip().partition("\n")[0]
 
 

@@ -30,7 +30,9 @@ class Served:
                 trust_env=parts.hostname not in ("localhost", "127.0.0.1", "::1"),
             )
         except (ValueError, httpx.InvalidURL) as error:
-            raise InputError(f"The model's URL or RULELLM_TIMEOUT cannot be used: {error}") from error
+            raise InputError(
+                f"The model's URL or RULELLM_TIMEOUT cannot be used: {error}"
+            ) from error
         self._model = unquote(parts.fragment)
         self.name = self._model or f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
@@ -44,7 +46,12 @@ class Served:
     def reply(self, messages: Messages, max_tokens: int) -> str:
         try:
             self._model = self._model or self._first_model()
-            request = {"model": self._model, "messages": messages, "temperature": 0, "max_tokens": max_tokens + _THINKING}
+            request = {
+                "model": self._model,
+                "messages": messages,
+                "temperature": 0,
+                "max_tokens": max_tokens + _THINKING,
+            }
             response = self._client.post("chat/completions", json=request)
             if response.is_error:
                 raise ModelError(f"the server answered {response.status_code}")

@@ -24,8 +24,15 @@ def read_records(path: str | os.PathLike[str], fields: dict[str, Any]) -> list[R
         except (ValueError, RecursionError) as error:
             records.append(InputError(f"{path}, line {number}: not JSON ({error})."))
             continue
-        wrong = [n for n, kind in fields.items() if not isinstance(record, dict) or not isinstance(record.get(n), kind)]
-        fault = f"{path}, line {number}: expected an object with a valid {' and '.join(map(repr, wrong))}."
+        wrong = [
+            n
+            for n, kind in fields.items()
+            if not isinstance(record, dict) or not isinstance(record.get(n), kind)
+        ]
+        fault = (
+            f"{path}, line {number}: expected an object with a valid "
+            f"{' and '.join(map(repr, wrong))}."
+        )
         records.append(InputError(fault) if wrong else record)
     if not records:
         raise InputError(f"{path}: the file is empty.")

@@ -75,7 +75,9 @@ def _from_frame(frame: Any) -> pl.DataFrame:
         raise InputError(f"Name three columns head, relation and tail; the frame has {names}.")
     if isinstance(frame, pl.DataFrame) and frame.height and set(frame.dtypes) == {pl.String}:
         named = zip(TRIPLES, order or range(3), strict=True)
-        table = frame.select(pl.nth(i).str.strip_chars().replace("", None).alias(n) for n, i in named)
+        table = frame.select(
+            pl.nth(i).str.strip_chars().replace("", None).alias(n) for n, i in named
+        )
         if not any(table.null_count().row(0)):
             return table
     columns = (frame[names[i]].to_list() for i in order or range(3))
@@ -219,4 +221,8 @@ def _table(rows: pl.DataFrame, columns: Columns, needed: int) -> pl.DataFrame:
         cells.list.join(" | ").str.slice(0, 120),
     )
     faults = rows.filter(short | long).select("line", fault=fault)
-    return rows.select("line", **picked).join(faults, "line", "left", maintain_order="left").drop("line")
+    return (
+        rows.select("line", **picked)
+        .join(faults, "line", "left", maintain_order="left")
+        .drop("line")
+    )

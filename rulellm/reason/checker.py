@@ -26,7 +26,11 @@ def check_proof(proof: Mapping[str, Any], facts: Container[tuple[str, ...]]) -> 
 
     for atom, step in zip([rule.head, *atoms], [proof, *premises], strict=True):
         head, relation, tail = step["fact"]
-        if (value(atom.left, head), atom.relation, value(atom.right, tail)) != (head, relation, tail):
+        if (value(atom.left, head), atom.relation, value(atom.right, tail)) != (
+            head,
+            relation,
+            tail,
+        ):
             return False
     for test in rule.body:
         if isinstance(test, Compare):

@@ -66,7 +66,9 @@ class Closure:
         new = self._stated.pairs(relation).find(known.keys) < 0
         return Pairs(known.keys[new], known.confidence[new])
 
-    def _fire(self, rule: Rule, fresh: dict[int, Pairs] | None, found: dict[int, list[Pairs]]) -> None:
+    def _fire(
+        self, rule: Rule, fresh: dict[int, Pairs] | None, found: dict[int, list[Pairs]]
+    ) -> None:
         """Apply a rule to the matches that use a fact of the last round; at first, to all."""
         atoms = [literal for literal in rule.body if isinstance(literal, Atom)]
         number = self.graph.relations.number
@@ -106,7 +108,9 @@ class Closure:
         self._firings[relation].append(_Firing(rule, new, table.take(rows)))
         found[relation].append(new)
 
-    def derivation(self, head: int, relation: int, tail: int) -> tuple[Rule, list[tuple[int, int, int]]] | None:
+    def derivation(
+        self, head: int, relation: int, tail: int
+    ) -> tuple[Rule, list[tuple[int, int, int]]] | None:
         """The rule and the premises of a derived fact's best derivation."""
         key = np.array([head << 31 | tail])
         for firing in reversed(self._firings.get(relation, [])):

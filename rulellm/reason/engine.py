@@ -35,7 +35,9 @@ class Engine:
         self.rules = [rule for rule in rules if rule.head]
         self.guard = Guard(self.stated, [rule for rule in rules if not rule.head], model.mined)
         self.predictor = Predictor(graph, model, work)
-        self.closure = lru_cache(4)(lambda least: Closure(graph, self.rules, least, self.guard.vetoes))
+        self.closure = lru_cache(4)(
+            lambda least: Closure(graph, self.rules, least, self.guard.vetoes)
+        )
         self.known = lru_cache(4)(self._known)
 
     def _known(self, least: float) -> Facts:
@@ -70,18 +72,27 @@ class Engine:
         if depth > MAX_PROOF_DEPTH:
             raise InputError(f"A proof is more than {MAX_PROOF_DEPTH} rules deep, the limit.")
         rule, premises = derivation
-        return self._by_rule(fact, rule, [self.derived_proof(p, closure, depth + 1) for p in premises])
+        return self._by_rule(
+            fact, rule, [self.derived_proof(p, closure, depth + 1) for p in premises]
+        )
 
     def mined_proofs(self, step: int, subject: int, scored: Scored, row: int) -> list[Proof]:
         """The best proofs of one scored candidate."""
         if not self.model.mined:
             return []
         entity, rules = int(scored.entity[row]), self.predictor.evidence.plan(step).rules
-        found = groundings(self.graph, self.model.chains, rules, step, subject, entity, scored.why[row])
+        found = groundings(
+            self.graph, self.model.chains, rules, step, subject, entity, scored.why[row]
+        )
         fact = fact_along(subject, step, entity)
-        return [self._by_rule(fact, rule, list(map(self.stated_proof, path))) for rule, path in found[:3]]
+        return [
+            self._by_rule(fact, rule, list(map(self.stated_proof, path)))
+            for rule, path in found[:3]
+        ]
 
-    def support(self, facts: Iterable[Numbered], least: float) -> dict[Numbered, tuple[float, list[Proof]]]:
+    def support(
+        self, facts: Iterable[Numbered], least: float
+    ) -> dict[Numbered, tuple[float, list[Proof]]]:
         """Each fact's confidence and best proofs, without regard to constraints."""
         graph = self.graph
         out: dict[Numbered, tuple[float, list[Proof]]] = {}
@@ -102,7 +113,9 @@ class Engine:
                     out[fact] = float(scored.confidence[row]), proofs
             if self.rules:
                 closure = self.closure(least) if least > 0 else self.tentative
-                for fact, chance in zip(group, closure.test(heads, relation, tails, heads), strict=True):
+                for fact, chance in zip(
+                    group, closure.test(heads, relation, tails, heads), strict=True
+                ):
                     before, proofs = out[fact]
                     if chance > 0:
                         own = self.derived_proof(fact, closure)
@@ -116,14 +129,18 @@ class Engine:
         weak = self.support(doubtful, 0) if self.rules else {}
         return [self._verdict(fact, *weak.get(fact, found[fact]), least) for fact in facts]
 
-    def _verdict(self, fact: Numbered, confidence: float, proofs: list[Proof], least: float) -> Check:
+    def _verdict(
+        self, fact: Numbered, confidence: float, proofs: list[Proof], least: float
+    ) -> Check:
         named = self.graph.named(*fact)
         if proofs and not proofs[0].rule:
             return Check(named, "stated", 1.0, proofs)
         if confidence < 1 and (clash := self.guard.clash(*fact)):
             rule, facts = clash
             chance = min(confidence, 1 - (rule.weight or 1))
-            return Check(named, "contradicted", chance, list(map(self.stated_proof, facts)), rule.clause)
+            return Check(
+                named, "contradicted", chance, list(map(self.stated_proof, facts)), rule.clause
+            )
         if confidence >= least and proofs:
             return Check(named, "inferred", confidence, proofs)
         return Check(named, "unknown", confidence, [])
@@ -137,7 +154,10 @@ class Engine:
             rows, targets, _ = known.follow(subjects, step, np.ones(len(subjects)))
             heads, tails = (targets, subjects[rows]) if step % 2 else (subjects[rows], targets)
             new = self.stated.test(heads, relation, tails, heads) == 0
-            facts = [(h, relation, t) for h, t in zip(heads[new].tolist(), tails[new].tolist(), strict=True)]
+            facts = [
+                (h, relation, t)
+                for h, t in zip(heads[new].tolist(), tails[new].tolist(), strict=True)
+            ]
             for fact, (confidence, proofs) in self.support(facts, least).items():
                 if proofs:
                     yield Check(self.graph.named(*fact), "inferred", confidence, proofs[:1])

@@ -42,13 +42,21 @@ def _chains(
         steps = body[body >= 0].astype(np.int64)
         path = kernels.witness(graph.edges, steps, subject, entity).tolist()
         if path:
-            facts = [fact_along(*link) for link in zip(path, steps.tolist(), path[1:], strict=False)]
-            weight = chains.weight[rule, graph.narrow_step(step // 2) % 2] or chains.weight[rule].max()
-            shown = mined_rule(graph.relations, step // 2, chains.body[rule].tolist(), float(weight))
+            facts = [
+                fact_along(*link) for link in zip(path, steps.tolist(), path[1:], strict=False)
+            ]
+            weight = (
+                chains.weight[rule, graph.narrow_step(step // 2) % 2] or chains.weight[rule].max()
+            )
+            shown = mined_rule(
+                graph.relations, step // 2, chains.body[rule].tolist(), float(weight)
+            )
             yield shown, facts[::-1] if step % 2 else facts
 
 
-def _constant(graph: Graph, step: int, subject: int, answer: int, group: int) -> Iterator[Grounding]:
+def _constant(
+    graph: Graph, step: int, subject: int, answer: int, group: int
+) -> Iterator[Grounding]:
     """``step(X, answer)`` for the X in a group, to which the subject belongs; counted exactly."""
     if group < 0:
         return

@@ -24,11 +24,16 @@ class Guard:
         self._join = Join(self.graph, lambda _: stated)
         self.mined = cache(lambda relation: Constraints.mine(self.graph, relation))
 
-    def _violations(self, heads: Array, relation: int, tails: Array) -> Iterator[tuple[Rule, Table]]:
+    def _violations(
+        self, heads: Array, relation: int, tails: Array
+    ) -> Iterator[tuple[Rule, Table]]:
         """Put the new facts in each place of a declared constraint where they fit."""
         for rule in self.declared:
             for atom in rule.body:
-                if not isinstance(atom, Atom) or self.graph.relations.get(atom.relation) != relation:
+                if (
+                    not isinstance(atom, Atom)
+                    or self.graph.relations.get(atom.relation) != relation
+                ):
                     continue
                 columns, fits = {_ROW: np.arange(len(heads))}, np.ones(len(heads), bool)
                 for term, column in ((atom.left, heads), (atom.right, tails)):
@@ -58,7 +63,10 @@ class Guard:
             out[table.columns[_ROW]] = True
         if self._mine and not certain and len(heads):
             clash = self.mined(relation).clash
-            out |= [clash(*ends) is not None for ends in zip(heads.tolist(), tails.tolist(), strict=True)]
+            out |= [
+                clash(*ends) is not None
+                for ends in zip(heads.tolist(), tails.tolist(), strict=True)
+            ]
         return out
 
     def settled(self, entities: Array, step: int) -> Array:

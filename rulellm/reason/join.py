@@ -94,8 +94,13 @@ class Table:
         return Table(
             {name: np.concatenate([t.columns[name] for t in tables]) for name in wanted},
             np.concatenate([table.score for table in tables]),
-            [tuple(map(np.concatenate, zip(*level, strict=True))) for level in zip(*trails, strict=True)],  # type: ignore[misc]
+            [_joined(level) for level in zip(*trails, strict=True)],
         )
+
+
+def _joined(parts: Iterable[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
+    heads, relations, tails = map(np.concatenate, zip(*parts, strict=True))
+    return heads, relations, tails
 
 
 class Join:
@@ -143,8 +148,13 @@ class Join:
                     size = self.graph.counts(self._column(anchor, Table.of({})), step)[0]
                     return 2 + float(size) + 1e6 * bool(known)
                 case Either():
-                    ready = not any(syntax.unsafe(branch, set(), known) for branch in literal.branches)
-                    anchored = any(isinstance(a, Atom | Compare) and len(syntax.variables(a) - known) < 2 for a in syntax.walk((literal,)))
+                    ready = not any(
+                        syntax.unsafe(branch, set(), known) for branch in literal.branches
+                    )
+                    anchored = any(
+                        isinstance(a, Atom | Compare) and len(syntax.variables(a) - known) < 2
+                        for a in syntax.walk((literal,))
+                    )
                     shared = free & binds - syntax.bound((literal,), known)
                     return (1e3 if anchored else 2e9) if ready and not shared else np.inf
                 case Extreme():
@@ -154,7 +164,9 @@ class Join:
 
         end = len(pending)
         for at, literal in enumerate(pending):
-            if isinstance(literal, Extreme) and not syntax.unsafe(tuple(pending[: at + 1]), set(), known):
+            if isinstance(literal, Extreme) and not syntax.unsafe(
+                tuple(pending[: at + 1]), set(), known
+            ):
                 end = at + 1
                 break
         return min(range(end), key=cost)
@@ -177,7 +189,11 @@ class Join:
                 return self._compare(literal, table)
             case Either():
                 parts = [self.solve(branch, needed, table) for branch in literal.branches]
-                shared = [v for v in parts[0].columns if v in needed and all(v in p.columns for p in parts)]
+                shared = [
+                    v
+                    for v in parts[0].columns
+                    if v in needed and all(v in p.columns for p in parts)
+                ]
                 return Table.stack(parts, shared).best(shared)
             case Not():
                 row = Var("#row")
@@ -186,12 +202,17 @@ class Join:
                 inner = Join(self.graph, lambda _: denials) if denials else self
                 matched = inner.solve(literal.body, {row}, start).columns[row]
                 return table.take(np.setdiff1d(np.arange(len(table)), matched))
-        values = self.graph.values(table.columns[literal.variable]) * (1 if literal.op == "max" else -1)
+        values = self.graph.values(table.columns[literal.variable]) * (
+            1 if literal.op == "max" else -1
+        )
         return table.take(np.flatnonzero(values == np.nanmax(values, initial=-np.inf)))
 
     def _atom(self, atom: Atom, table: Table) -> Table:
         facts, relation = self.source(atom), self._relation(atom)
-        if any(isinstance(t, str) and self.graph.entities.get(t) is None for t in (atom.left, atom.right)):
+        if any(
+            isinstance(t, str) and self.graph.entities.get(t) is None
+            for t in (atom.left, atom.right)
+        ):
             table = table.take(np.zeros(0, int))
         free = [t for t in (atom.left, atom.right) if isinstance(t, Var) and t not in table.columns]
         if len(free) == 2:
@@ -215,7 +236,9 @@ class Join:
             table, confidence = table.take(rows), confidence[rows]
         relations = np.full(len(table), relation, np.int32)
         used = (self._column(atom.left, table), relations, self._column(atom.right, table))
-        return Table(table.columns, table.score * confidence, [*table.trail, used], (*table.atoms, atom))
+        return Table(
+            table.columns, table.score * confidence, [*table.trail, used], (*table.atoms, atom)
+        )
 
     def _compare(self, compare: Compare, table: Table) -> Table:
         sides = (compare.left, compare.right)
@@ -228,7 +251,9 @@ class Join:
             # Against a plain year, a date counts by its year: May 1999 is not after 1999.
             left, right = (self._values(side, table) for side in sides)
             if any(isinstance(side, str) and side.isdigit() for side in sides):
-                left, right = (self._years(s, v, table) for s, v in zip(sides, (left, right), strict=True))
+                left, right = (
+                    self._years(s, v, table) for s, v in zip(sides, (left, right), strict=True)
+                )
             return table.take(np.flatnonzero(ORDERINGS[compare.op](left, right)))
         if all(isinstance(side, str) for side in sides):
             same = np.full(len(table), compare.left == compare.right)

@@ -25,7 +25,10 @@ class Confident:
         self._found: dict[int, tuple[Array, Pairs]] = {}  # by step: who was asked, what was found
 
     def _complete(self, entities: Array, step: int) -> Pairs:
-        done, found = self._found.get(step) or (np.zeros(len(self.guard.graph.entities), bool), NOTHING)
+        done, found = self._found.get(step) or (
+            np.zeros(len(self.guard.graph.entities), bool),
+            NOTHING,
+        )
         new = np.unique(entities[~done[entities]])
         if len(new):
             subjects = new[~self.guard.settled(new, step)]
@@ -34,7 +37,9 @@ class Confident:
             kept = ~self.guard.vetoes(heads, step // 2, tails)
             more = (heads[kept], tails[kept], confidence[kept])
             if kept.any():
-                found = Pairs.of(*map(np.concatenate, zip((*found.ends, found.confidence), more, strict=True)))
+                found = Pairs.of(
+                    *map(np.concatenate, zip((*found.ends, found.confidence), more, strict=True))
+                )
             done = done.copy()  # replaced whole, so that threads can share this
             done[new] = True
             self._found[step] = done, found

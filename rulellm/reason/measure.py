@@ -32,8 +32,12 @@ def measure_given(stated: Stated, rule: Rule, revise: bool = True) -> MeasuredRu
     join = Join(graph, lambda _: stated)
     if rule.head is None:
         table = join.solve(rule.body, variables(*rule.body))
-        broken = [graph.named(*fact) for row in range(min(3, len(table))) for fact in table.facts(row)]
-        return MeasuredRule(rule, "user", 0, len(table), len(table), 0, True, tuple(dict.fromkeys(broken)))
+        broken = [
+            graph.named(*fact) for row in range(min(3, len(table))) for fact in table.facts(row)
+        ]
+        return MeasuredRule(
+            rule, "user", 0, len(table), len(table), 0, True, tuple(dict.fromkeys(broken))
+        )
     relation = graph.relations.number(rule.head.relation)
     wanted = variables(rule.head)
     heads, tails = head_ends(graph, rule.head, join.solve(rule.body, wanted).best(wanted))

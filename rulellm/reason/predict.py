@@ -18,7 +18,9 @@ def rank(engine: Engine, step: int, subjects: Array, believe: bool = True) -> Sc
     if not engine.rules:
         return engine.predictor.score(step, subjects, believe=believe)
     rows, targets, _ = engine.tentative.follow(subjects, step, subjects)
-    scored = engine.predictor.score(step, subjects, np.column_stack([rows, targets]), believe=believe)
+    scored = engine.predictor.score(
+        step, subjects, np.column_stack([rows, targets]), believe=believe
+    )
     ends = (subjects[scored.query], scored.entity)[:: -1 if step % 2 else 1]
     derived = engine.tentative.test(ends[0], step // 2, ends[1], scored.order)
     learned = scored.confidence if engine.model.mined else np.minimum(scored.confidence, 0.09)
@@ -62,20 +64,24 @@ def _best(engine: Engine, step: int, subject: int, scored: Scored, top: int) -> 
             confidence = ceiling = min(confidence, ceiling)
         entity = int(scored.entity[row])
         name, label = graph.entities.ids[entity], graph.entities.labels[entity]
-        answers.append(Answer(name, label, "inferred" if proofs else "suggested", confidence, proofs))
+        answers.append(
+            Answer(name, label, "inferred" if proofs else "suggested", confidence, proofs)
+        )
     return sorted(answers, key=lambda answer: -answer.confidence)
 
 
 def predict_relations(engine: Engine, head: int, tail: int, top: int) -> list[Answer]:
     graph = engine.graph
-    fits = graph.overlap[0::2][:, graph.steps_of(head)].any(1)
+    fits: Array = np.asarray(graph.overlap[0::2][:, graph.steps_of(head)].any(1))
     fits &= graph.overlap[1::2][:, graph.steps_of(tail)].any(1)
     fits[list(engine.tentative.derived)] = True
     facts = [(head, relation, tail) for relation in np.flatnonzero(fits).tolist()]
     found = engine.support((fact for fact in facts if not graph.has(*fact)), 0)
-    answers = []
+    answers: list[Answer] = []
     for fact, (confidence, proofs) in sorted(found.items(), key=lambda item: -item[1][0]):
         if len(answers) < top and (confidence == 1 or not engine.guard.clash(*fact)):
             name, label = graph.relations.ids[fact[1]], graph.relations.labels[fact[1]]
-            answers.append(Answer(name, label, "inferred" if proofs else "suggested", confidence, proofs))
+            answers.append(
+                Answer(name, label, "inferred" if proofs else "suggested", confidence, proofs)
+            )
     return answers

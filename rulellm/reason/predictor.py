@@ -40,7 +40,10 @@ class Scored(NamedTuple):
         return Scored(*(column[rows] for column in self))
 
 
-_NONE = Scored(*(np.zeros(0, kind) for kind in (int, int, float, float, float, float)), np.zeros((0, kernels.REASONS), int))  # type: ignore[call-arg]
+_NONE = Scored(
+    *(np.zeros(0, kind) for kind in (int, int, float, float, float, float)),
+    np.zeros((0, kernels.REASONS), int),
+)  # type: ignore[call-arg]
 
 
 class Predictor:
@@ -76,11 +79,17 @@ class Predictor:
                 if single_valued(self.graph, step):
                     chance = np.minimum(chance, share)
             lead = per_query(np.maximum, chance, found.query)
-            scored = Scored(found.query + at, found.entity, order, chance, lead, found.strength, found.why)
+            scored = Scored(
+                found.query + at, found.entity, order, chance, lead, found.strength, found.why
+            )
             return scored.take(keep(scored)) if keep else scored
 
         parts = self.work.map(run, range(0, len(subjects), BATCH))
-        return parts[0] if len(parts) == 1 else Scored(*map(np.concatenate, zip(_NONE, *parts, strict=True)))
+        return (
+            parts[0]
+            if len(parts) == 1
+            else Scored(*map(np.concatenate, zip(_NONE, *parts, strict=True)))
+        )
 
     def score_pairs(self, step: int, subjects: Array, entities: Array) -> Scored:
         """A row for each of these new edges, in their order."""
@@ -93,7 +102,9 @@ class Predictor:
             return np.asarray(wanted[np.minimum(wanted.searchsorted(own), len(wanted) - 1)] == own)
 
         scored = self.score(step, distinct, np.column_stack([query, entities]), keep=asked)
-        return scored.take(np.argsort(pair_keys(scored.query, scored.entity))[wanted.searchsorted(keys)])
+        return scored.take(
+            np.argsort(pair_keys(scored.query, scored.entity))[wanted.searchsorted(keys)]
+        )
 
     def judge(self, heads: Array, relation: int, tails: Array) -> Scored:
         """Score facts that are not stated, from the narrow end."""
@@ -117,7 +128,10 @@ class Predictor:
         """Every new answer with a rule and this much confidence: query, entity and confidence."""
         if step == self._narrow[step // 2]:
             scored = self.score(
-                step, subjects, floor=STRONG, keep=lambda s: (s.confidence >= least) & (s.strength > 0)
+                step,
+                subjects,
+                floor=STRONG,
+                keep=lambda s: (s.confidence >= least) & (s.strength > 0),
             )
             return scored.query, scored.entity, scored.confidence
         keys = [np.zeros(0, np.int64)]

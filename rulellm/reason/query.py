@@ -87,10 +87,14 @@ def answer(engine: Engine, query: Query, least: float, top: int | None = None) -
         label = ", ".join(entities.labels[number] for number in numbers) or "yes"
         several = ids if len(ids) > 1 else []
         name = "\t".join(ids) or "yes"
-        answers.append(Answer(name, label, status, float(table.score[row]), proofs, several, absent))
+        answers.append(
+            Answer(name, label, status, float(table.score[row]), proofs, several, absent)
+        )
     answers.sort(key=lambda a: a.status != "stated")
     if top is not None:
         answers = answers[: sum(a.status == "stated" for a in answers) + top]
     if query.count:
         return Answers(answers, len(answers))
-    return Answers(answers, None if query.variables else any(a.status != "suggested" for a in answers))
+    return Answers(
+        answers, None if query.variables else any(a.status != "suggested" for a in answers)
+    )

@@ -37,7 +37,9 @@ class CitedRule:
         unknown = [a.relation for a in atoms if engine.graph.relations.get(a.relation) is None]
         if unknown or head is None:
             return self._fault(f"the graph has no relation {', '.join(unknown)}")
-        concluded = [c.fact for c in claims if c.fact and not c.negated and c.fact[1] == head.relation]
+        concluded = [
+            c.fact for c in claims if c.fact and not c.negated and c.fact[1] == head.relation
+        ]
         for fact in concluded[-1:]:
             if missing := self._missing(engine, head, fact, least):
                 return self._fault(f"the conclusion does not follow: {missing} is missing")
@@ -62,9 +64,17 @@ class CitedRule:
         for end in range(1, len(body) + 1):
             if not verdicts.judge(engine, Query((), body[:end]), least).passed:
                 known = tuple(syntax.bound(body[: end - 1]))
-                found = queries.answer(engine, Query(known, body[: end - 1]), least).answers if known else []
-                values = dict(zip(known, found[0].ids or [found[0].id], strict=True)) if found else {}
-                return str(syntax.substitute(body[end - 1 : end], lambda term: values.get(term, term))[0])  # noqa: B023
+                found = (
+                    queries.answer(engine, Query(known, body[: end - 1]), least).answers
+                    if known
+                    else []
+                )
+                values = (
+                    dict(zip(known, found[0].ids or [found[0].id], strict=True)) if found else {}
+                )
+                return str(
+                    syntax.substitute(body[end - 1 : end], lambda term: values.get(term, term))[0]
+                )
         return None
 
 
@@ -74,7 +84,10 @@ def _same(one: Rule, other: Rule) -> bool:
     def plain(rule: Rule) -> syntax.Body:
         names: dict[Term, Term] = {}
         literals = (rule.head, *rule.body) if rule.head else rule.body
-        return syntax.substitute(literals, lambda t: names.setdefault(t, Var(f"V{len(names)}")) if isinstance(t, Var) else t)
+        return syntax.substitute(
+            literals,
+            lambda t: names.setdefault(t, Var(f"V{len(names)}")) if isinstance(t, Var) else t,
+        )
 
     return plain(one) == plain(other)
 

@@ -28,14 +28,21 @@ def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
         for i in range(_FOLDS):
             rest = graph.with_facts(facts[fold != i])
             shapes = [Embedding.fit(rest, work) for _ in engine.model.embedding]
-            predictor = Predictor(rest, replace(engine.model, embedding=shapes), replace(work, threads=1))
+            predictor = Predictor(
+                rest, replace(engine.model, embedding=shapes), replace(work, threads=1)
+            )
 
             def run(relation: int, _: Work, i: int = i, predictor: Predictor = predictor) -> None:
                 rows = np.flatnonzero((fold == i) & (facts[:, 1] == relation))
                 heads, _r, tails = facts[rows].T
-                for step, ends in ((2 * relation, (heads, tails)), (2 * relation + 1, (tails, heads))):
+                for step, ends in (
+                    (2 * relation, (heads, tails)),
+                    (2 * relation + 1, (tails, heads)),
+                ):
                     scored = predictor.score_pairs(step, *ends)
-                    doubt[rows] += _RIVAL * np.log(scored.lead + 1e-4) - np.log(scored.confidence + 1e-4)
+                    doubt[rows] += _RIVAL * np.log(scored.lead + 1e-4) - np.log(
+                        scored.confidence + 1e-4
+                    )
                 bar.update()
 
             work.map(run, range(len(graph.relations)))
@@ -44,7 +51,7 @@ def doubts(engine: Engine, work: Work) -> tuple[Array, Array]:
         rows = np.flatnonzero(facts[:, 1] == relation)
         if len(rows):
             doubt[rows] -= 0.7 * np.median(doubt[rows])
-        for end in np.flatnonzero(engine.guard.mined(relation).functional):
+        for end in np.flatnonzero(engine.guard.mined(relation).functional).tolist():
             doubt[rows] += 6 * (graph.counts(facts[rows, 2 * end], 2 * relation + end) > 1)
     if breaking:
         doubt += [40 * (tuple(fact) in breaking) for fact in facts.tolist()]

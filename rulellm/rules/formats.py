@@ -14,7 +14,8 @@ from rulellm.rules.shapes import as_chain, chain_rule, distinct
 from rulellm.rules.syntax import Atom, Compare, Rule, Term, Var
 
 _AMIE_COLUMNS = (
-    "Rule\tHead Coverage\tStd Confidence\tPCA Confidence\tPositive Examples\tBody size\tPCA Body size"
+    "Rule\tHead Coverage\tStd Confidence\tPCA Confidence\tPositive "
+    "Examples\tBody size\tPCA Body size"
 )
 
 
@@ -79,7 +80,11 @@ def read_rules(text: str, names: Container[str]) -> list[tuple[int, Rule]]:
             if rule and (fault := rule_fault(rule)):
                 raise InputError(fault)
         except (ValueError, KeyError, IndexError, TypeError) as error:
-            cause = error if isinstance(error, InputError) else f"not a rule in this file's format: {line[:80]!r}"
+            cause = (
+                error
+                if isinstance(error, InputError)
+                else f"not a rule in this file's format: {line[:80]!r}"
+            )
             raise InputError(f"line {number}: {cause}") from None
         rules += [(number, rule)] if rule else []
     return rules
@@ -140,7 +145,9 @@ def _anyburl(line: str, names: Container[str]) -> Rule | None:
 
     if not body:
         return None  # a bare prior, which the ranker learns anyway
-    return distinct(Rule(atom(head), tuple(map(atom, re.split(r"(?<=\)), ", body))), _decimal(weight)))
+    return distinct(
+        Rule(atom(head), tuple(map(atom, re.split(r"(?<=\)), ", body))), _decimal(weight))
+    )
 
 
 def _amie(line: str, names: Container[str]) -> Rule | None:
@@ -152,7 +159,9 @@ def _amie(line: str, names: Container[str]) -> Rule | None:
         words = re.split(r"\s{2,}", text.strip())
         words = text.split() if len(words) % 3 else words
         for left, relation, right in zip(words[::3], words[1::3], words[2::3], strict=True):
-            a, b = (Var(t[1:].capitalize()) if t[0] == "?" else _name(t, names) for t in (left, right))
+            a, b = (
+                Var(t[1:].capitalize()) if t[0] == "?" else _name(t, names) for t in (left, right)
+            )
             yield Atom(_name(relation, names), a, b)
 
     body, head = clause.split(" => ")
@@ -188,7 +197,9 @@ def _write_anyburl(measured: MeasuredRule) -> str | None:
         return letters.setdefault(value, chr(ord("A") + len(letters) - 2))
 
     # Besides closed paths, AnyBURL knows only paths that start at a head with one constant.
-    if not path and (len(atoms) > 2 or isinstance(atoms[0].left, Var) == isinstance(atoms[0].right, Var)):
+    if not path and (
+        len(atoms) > 2 or isinstance(atoms[0].left, Var) == isinstance(atoms[0].right, Var)
+    ):
         return None
     head, *body = (f"{_escape(a.relation)}({term(a.left)},{term(a.right)})" for a in atoms)
     figures = (measured.body_size, measured.support, _weight(rule))
@@ -199,10 +210,17 @@ def _atoms(rule: Rule) -> list[Atom]:
     """Head and body, if there is a head and no condition but ``!=`` between variables."""
     plain = all(
         isinstance(c, Atom)
-        or (isinstance(c, Compare) and c.op == "!=" and isinstance(c.left, Var) and isinstance(c.right, Var))
+        or (
+            isinstance(c, Compare)
+            and c.op == "!="
+            and isinstance(c.left, Var)
+            and isinstance(c.right, Var)
+        )
         for c in rule.body
     )
-    return [a for a in (rule.head, *rule.body) if isinstance(a, Atom)] if rule.head and plain else []
+    return (
+        [a for a in (rule.head, *rule.body) if isinstance(a, Atom)] if rule.head and plain else []
+    )
 
 
 def _write_amie(measured: MeasuredRule) -> str | None:
@@ -213,7 +231,9 @@ def _write_amie(measured: MeasuredRule) -> str | None:
             return _escape(value)
         return letters.setdefault(value, "?" + chr(ord("a") + len(letters)))
 
-    atoms = [f"{term(a.left)}  {_escape(a.relation)}  {term(a.right)}" for a in _atoms(measured.rule)]
+    atoms = [
+        f"{term(a.left)}  {_escape(a.relation)}  {term(a.right)}" for a in _atoms(measured.rule)
+    ]
     if not atoms:
         return None
     m = measured

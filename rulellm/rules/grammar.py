@@ -147,13 +147,18 @@ class _Build(Transformer[Token, Any]):
         (wanted, counted), bodies = clauses[0].wanted, []
         for i, clause in enumerate(clauses):
             own = clause.wanted[0]
-            if clause.name != clauses[0].name or (len(own), clause.wanted[1]) != (len(wanted), counted):
+            if clause.name != clauses[0].name or (len(own), clause.wanted[1]) != (
+                len(wanted),
+                counted,
+            ):
                 raise _fault(clause.name, "the clauses of a union need heads of one shape.")
             # Clauses share only their head's variables, and those by position.
             names: dict[Term, Term] = {v: Var(f"{v.name}#{i}") for v in variables(*clause.body)}
             names |= dict(zip(own, wanted, strict=True))
-            same = [Compare("=", w, names[v]) for v, w in zip(own, wanted, strict=True) if names[v] != w]
-            bodies.append((*substitute(clause.body, lambda t: names.get(t, t)), *same))  # noqa: B023
+            same = [
+                Compare("=", w, names[v]) for v, w in zip(own, wanted, strict=True) if names[v] != w
+            ]
+            bodies.append((*substitute(clause.body, lambda t: names.get(t, t)), *same))
         return Query(wanted, self.body(*bodies), counted)
 
 
@@ -162,7 +167,10 @@ def _body_fault(body: Body, needed: set[Var]) -> str | None:
         return f"there are more than {MAX_LITERALS} conditions."
     if loose := unsafe(body, needed):
         names = ", ".join(sorted(map(str, loose)))
-        return f"{names} must appear in a positive fact pattern. (Quote a name that starts with a capital.)"
+        return (
+            f"{names} must appear in a positive fact pattern. (Quote a name that "
+            "starts with a capital.)"
+        )
     return None
 
 
@@ -190,9 +198,15 @@ def _parse(text: str, start: str) -> Any:
         raise InputError("line 1, column 1: the brackets are nested too deeply.") from None
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
-        found = "the text ends" if ended else f"unexpected {text[error.pos_in_stream or 0 :][:15]!r}"
+        found = (
+            "the text ends" if ended else f"unexpected {text[error.pos_in_stream or 0 :][:15]!r}"
+        )
         names = getattr(error, "accepts", None) or getattr(error, "allowed", None) or ()
-        wanted = {repr(_EXPECTED[name]) if name in _EXPECTED else "a name" for name in names if name in _EXPECTED or name == "NAME"}
+        wanted = {
+            repr(_EXPECTED[name]) if name in _EXPECTED else "a name"
+            for name in names
+            if name in _EXPECTED or name == "NAME"
+        }
         hint = f"; expected {' or '.join(sorted(wanted))}" if wanted else ""
         raise InputError(f"line {error.line}, column {error.column}: {found}{hint}.") from None
 

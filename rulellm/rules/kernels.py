@@ -619,7 +619,9 @@ def gather(
         for i in range(first, cursor):
             row = _row(pool, proposed[i, 1])
             rank[row] = min(rank[row], proposed[i, 2])
-        near = edges.target[edges.start[edges.groups[subject]] : edges.start[edges.groups[subject + 1]]]
+        near = edges.target[
+            edges.start[edges.groups[subject]] : edges.start[edges.groups[subject + 1]]
+        ]
         for entity in near:
             links[entity] = min(links[entity] + 1, 100)
         for row in range(size[0]):

@@ -38,7 +38,9 @@ def mined_rule(relations: Names, head: int, body: Iterable[int], weight: float) 
 def distinct(rule: Rule) -> Rule:
     """Spell out that all the rule's variables stand for different entities."""
     atoms = [atom for atom in (rule.head, *rule.body) if isinstance(atom, Atom)]
-    terms = dict.fromkeys(t for atom in atoms for t in (atom.left, atom.right) if isinstance(t, Var))
+    terms = dict.fromkeys(
+        t for atom in atoms for t in (atom.left, atom.right) if isinstance(t, Var)
+    )
     apart = (Compare("!=", a, b) for a, b in combinations(terms, 2))
     return Rule(rule.head, (*rule.body, *apart), rule.weight)
 
@@ -48,7 +50,10 @@ def as_chain(rule: Rule) -> list[tuple[str, bool]] | None:
     atoms = [literal for literal in rule.body if isinstance(literal, Atom)]
     others = [literal for literal in rule.body if not isinstance(literal, Atom)]
     if rule.head is None or not all(
-        isinstance(c, Compare) and c.op == "!=" and isinstance(c.left, Var) and isinstance(c.right, Var)
+        isinstance(c, Compare)
+        and c.op == "!="
+        and isinstance(c.left, Var)
+        and isinstance(c.right, Var)
         for c in others
     ):
         return None
@@ -72,6 +77,8 @@ def chains_of(rules: Iterable[Rule], relations: Names) -> Chains:
         path = as_chain(rule)
         if rule.head and path and len(path) <= MAX_LENGTH and path != [(rule.head.relation, False)]:
             steps = [2 * relations.number(name) + back for name, back in path]
-            rows.append([relations.number(rule.head.relation), *steps, *[-1] * (MAX_LENGTH - len(path))])
+            rows.append(
+                [relations.number(rule.head.relation), *steps, *[-1] * (MAX_LENGTH - len(path))]
+            )
     table = np.array(rows, int).reshape(-1, MAX_LENGTH + 1)
     return Chains.join([Chains(table[:, 0], table[:, 1:], np.ones((len(table), 2)))])

@@ -15,7 +15,8 @@ from rulellm.language.training.statements import Statements
 
 _PART = re.compile(rf"{SLOT.pattern}|\[\[|\]\]|<<|{WORD.pattern}")
 _SMALL = set(
-    "the and has have had was were are for with from that who what which how many its his her their "
+    "the and has have had was were are for with from that who what which "
+    "how many its his her their "
     "does did not than more less most least same other both number into over under after before "
     "when where name list also part type total first last".split()
 )
@@ -49,18 +50,28 @@ class Examples:
         writer: Questions | Statements = (Questions if asking else Statements)(field, rng, missing)
         if rng.random() < 0.13:
             missing = None
-            text, program = rng.choice(list((field.questions if asking else field.statements).items()))
+            text, program = rng.choice(
+                list((field.questions if asking else field.statements).items())
+            )
         elif isinstance(writer, Questions):
             text, program = writer.question()
         else:
             others = [e for e, f in rng.sample(self.entries, 3) if f is not field]
-            text, program = writer.statement([rng.choice(e.forward) for e in others if not _near(e, field)])
+            text, program = writer.statement(
+                [rng.choice(e.forward) for e in others if not _near(e, field)]
+            )
         kinds = writer.slots or _kinds(text, program, field, rng)
         pieces, flags, slots, lost = self._pieces(text, kinds, asking)
         roots = read_program(program, slots, names)
-        literals = {slots[s] for s, kind in kinds.items() if kind in ("number", "date") and s in slots}
+        literals = {
+            slots[s] for s, kind in kinds.items() if kind in ("number", "date") and s in slots
+        }
         gone = names.index(missing.name) if missing else -1
-        whole = [r for r in roots if not any(n in lost or (n.op == "step" and n.arg // 2 == gone) for n in r.walk())]
+        whole = [
+            r
+            for r in roots
+            if not any(n in lost or (n.op == "step" and n.arg // 2 == gone) for n in r.walk())
+        ]
         if asking and any(flags):
             whole = []
         needed = {n.arg // 2 for root in whole for n in root.walk() if n.op == "step"}
@@ -107,7 +118,9 @@ class Examples:
                 kind, mention = kinds[slot], Node("mention", sum(bool(p.kind) for p in pieces))
                 plain = " ".join(rng.choices(self.words, k=rng.choice([1, 1, 1, 2])))
                 if kind in ("number", "date"):
-                    new = [Piece("", rng.choice(["number", "date"]) if rng.random() < 0.1 else kind)]
+                    new = [
+                        Piece("", rng.choice(["number", "date"]) if rng.random() < 0.1 else kind)
+                    ]
                 elif rng.random() < 0.015:  # a name that the graph lacks
                     new, flag = [Piece(word) for word in plain.split()], True
                     mention = Node("mention", -1 - len(lost))
@@ -116,7 +129,12 @@ class Examples:
                     new = [Piece(plain, "maybe")]
                 else:
                     new = [Piece("", "entity")]
-                if new[0].kind == "entity" and rng.random() < 0.08 and pieces and pieces[-1].text != "the":
+                if (
+                    new[0].kind == "entity"
+                    and rng.random() < 0.08
+                    and pieces
+                    and pieces[-1].text != "the"
+                ):
                     new.insert(0, Piece("the"))
                 if slots.get(slot, Node("it")).op == "it":
                     slots[slot] = mention
@@ -170,7 +188,9 @@ class Examples:
             forms = ["{} of", "{} of", "is {} of"] + ["{}"] * (entry.ends[0] != entry.ends[1])
             label = rng.choice(forms).format(english.singular(rng.choice(other)))
         if rng.random() < 0.06:
-            head, tail = (english.singular(field.types[end][1]) for end in entry.ends[:: -1 if flipped else 1])
+            head, tail = (
+                english.singular(field.types[end][1]) for end in entry.ends[:: -1 if flipped else 1]
+            )
             label = rng.choice([f"{head} {label}", f"{label} {tail}"])
         return (label, literal), flipped
 
@@ -187,7 +207,9 @@ class Examples:
 
         in_labels = {stem(w) for label, _ in labels for w in label.split() if w not in _SMALL}
         shared = sorted({stem(piece.text) for piece in pieces} & in_labels)
-        swaps = {s: stem(rng.choice(self.words)) for s in shared if len(s) > 2 and rng.random() < 0.7}
+        swaps = {
+            s: stem(rng.choice(self.words)) for s in shared if len(s) > 2 and rng.random() < 0.7
+        }
 
         def swap(word: str) -> str:
             root = stem(word)
@@ -226,7 +248,11 @@ def _kinds(text: str, program: str, field: Field, rng: random.Random) -> dict[st
         if slot in words:
             at = words.index(slot)
             around = words[at + 1 : at + 3] + words[max(0, at - 1) : at]
-            ends = [field.relations[w.rstrip("~")].ends[1] for w in around if w.rstrip("~") in field.relations]
+            ends = [
+                field.relations[w.rstrip("~")].ends[1]
+                for w in around
+                if w.rstrip("~") in field.relations
+            ]
             dated = "total" not in around[:1] and "date" in [field.types[end][0] for end in ends]
             kinds[slot] = "date" if dated else "number"
     return kinds
@@ -241,7 +267,9 @@ def _canonical(node: Node, literals: set[Node]) -> Node:
     """One spelling for programs that mean the same, in the order of the sentence."""
     node = node._replace(children=tuple(_canonical(child, literals) for child in node.children))
     if node.op in ("and", "or"):
-        return node._replace(children=tuple(sorted(node.children, key=lambda c: _places(c)[::-1] or [99])))
+        return node._replace(
+            children=tuple(sorted(node.children, key=lambda c: _places(c)[::-1] or [99]))
+        )
     if node.op not in ("is", "isnt"):
         return node
 

@@ -102,10 +102,14 @@ class Phrases:
     def into(self, type_: str) -> Step:
         """A step to a type; seldom one that starts from a number."""
         options = [s for s in self.steps if s.target == type_]
-        return self.rng.choice([s for s in options if not self.literal(s.source) or self.chance(0.3)])
+        return self.rng.choice(
+            [s for s in options if not self.literal(s.source) or self.chance(0.3)]
+        )
 
     def measure(self, type_: str) -> Step:
-        return self.rng.choice([s for s in self.steps if s.source == type_ and self.literal(s.target)])
+        return self.rng.choice(
+            [s for s in self.steps if s.source == type_ and self.literal(s.target)]
+        )
 
     def slot(self, kind: str) -> str:
         name = "abcdefghijklmopqrstuvwxyz"[len(self.slots)]
@@ -160,7 +164,10 @@ class Phrases:
         if step.nouns and self.chance(0.55):
             if article == "the" and self.chance(0.5 if len(inner.split()) < 6 else 0.05):
                 return f"{inner}'s {self.noun(step, many)}", program
-            return f"{article} {self.noun(step, many)} {self.pick('of|' * 9 + 'for|in')} {inner}", program
+            return (
+                f"{article} {self.noun(step, many)} {self.pick('of|' * 9 + 'for|in')} {inner}",
+                program,
+            )
         head = self.type_noun(type_, many)
         return f"{article} {self.modified(head, step, inner, many)}", program
 
@@ -171,14 +178,18 @@ class Phrases:
         only = sum((s.source, s.target) == (step.source, step.target) for s in self.steps) == 1
         if only and step.entry is not self.missing and form < 0.15:
             if inner[0] == "{":
-                return self.pick(f"{inner} {head}|{head} of {inner}|{head} {self.pick('in|from')} {inner}")
+                return self.pick(
+                    f"{inner} {head}|{head} of {inner}|{head} {self.pick('in|from')} {inner}"
+                )
             return f"{head} of {inner}"
         if form < 0.35:
             return f"{head} {that} {self.fill(step, english.finite(self.verb(~step), many), inner)}"
         if form < 0.65:
             return f"{head} {self.fill(step, english.participle(self.rng.choice((~step).verbs)), inner)}"
         if form < 0.72:
-            return self.pick(f"{head} whose {self.noun(~step)} is {inner}|{head} with {self.noun(~step)} {inner}")
+            return self.pick(
+                f"{head} whose {self.noun(~step)} is {inner}|{head} with {self.noun(~step)} {inner}"
+            )
         phrase = english.finite(self.verb(step))
         if (found := english.PREPOSITION.search(phrase)) and self.chance(0.35):
             link = "where" if found[1] in ("in", "at") else f"{found[1]} which"
@@ -198,7 +209,8 @@ class Phrases:
         if form < 0.65:
             noun = self.noun(step, self.chance(0.4))
             shares = self.pick(
-                f"that {english.finite('shares', many)} {self.pick('|a |the same |their ')}{noun} with|"
+                f"that {english.finite('shares', many)} "
+                f"{self.pick('|a |the same |their ')}{noun} with|"
                 f"with the same {noun} as|that have the same {noun} as|sharing a {noun} with|"
                 f"that have {noun} in common with"
             )
@@ -208,8 +220,15 @@ class Phrases:
             phrase = self.rng.choice(step.verbs)
             phrase = self.pick(f"{english.participle(phrase)}|that {english.finite(phrase, many)}")
             if self.chance(0.25):
-                return f"{head} {self.fill(step, phrase, 'something')} {self.pick('together with|alongside|with')} {inner}", program
-            return f"{self.pick('||other ')}{head} {self.fill(step, phrase, same)} as {inner}", program
+                return (
+                    f"{head} {self.fill(step, phrase, 'something')} "
+                    f"{self.pick('together with|alongside|with')} {inner}",
+                    program,
+                )
+            return (
+                f"{self.pick('||other ')}{head} {self.fill(step, phrase, same)} as {inner}",
+                program,
+            )
         middle = f"the {self.noun(step)} of {inner}"
         return f"other {self.modified(head, ~step, middle, many)}", program
 
@@ -223,10 +242,15 @@ class Phrases:
         """A verb phrase from a step's source to a blank for its target."""
         form = self.rng.random()
         if (~step).nouns and (form < 0.15 or not step.verbs):
-            return f"{self.pick('is|was')} {self.pick('the|a|one of the')} {self.noun(~step)} of {{}}"
+            return (
+                f"{self.pick('is|was')} {self.pick('the|a|one of the')} {self.noun(~step)} of {{}}"
+            )
         if step.nouns and form > 0.93:
             noun = self.noun(step)
-            return self.pick(f"has {{}} as {self.pick('its|a|their')} {noun}|has {self.pick('a|the')} {noun} {self.pick('of ||called ')}{{}}")
+            return self.pick(
+                f"has {{}} as {self.pick('its|a|their')} {noun}|has {self.pick('a|the')} "
+                f"{noun} {self.pick('of ||called ')}{{}}"
+            )
         return self._flagged(step, self.verb(step))
 
     def _flagged(self, step: Step, phrase: str) -> str:
@@ -244,7 +268,9 @@ class Phrases:
             op = self.pick("<|>")
             other, program = self.thing(type_, self.chance(0.1))
             if self.chance(0.65):
-                phrase = self._flagged(step, self.rng.choice(step.entry.less if op == "<" else step.entry.greater))
+                phrase = self._flagged(
+                    step, self.rng.choice(step.entry.less if op == "<" else step.entry.greater)
+                )
             else:
                 degree = {"<": "lower|smaller", ">": "higher|greater|larger"}[op]
                 degree = {"<": "earlier", ">": "later"}[op] if kind == "date" else degree
@@ -271,7 +297,9 @@ class Phrases:
         """The noun in the superlative, and the steps that pick it out."""
         step, op = self.measure(type_), self.pick("max|min")
         if self.chance(0.6):
-            text = self.fill(step, self.rng.choice(step.entry.most if op == "max" else step.entry.least), noun)
+            text = self.fill(
+                step, self.rng.choice(step.entry.most if op == "max" else step.entry.least), noun
+            )
         else:
             text = f"{noun} with the {self.degree(step, op)} {self.noun(step)}"
         return text, f"{step} {op}"
@@ -282,7 +310,11 @@ class Phrases:
     def denied(self, phrase: str, many: bool = False) -> str:
         helper, rest = english.auxiliary(phrase, many)
         if self.chance(0.15):
-            return f"{helper} never {rest}" if helper[0] != "d" else f"never {english.finite(phrase, many)}"
+            return (
+                f"{helper} never {rest}"
+                if helper[0] != "d"
+                else f"never {english.finite(phrase, many)}"
+            )
         return f"{helper}{self.pick(' not| not|nOT')} {rest}".replace("nOT", "n't")
 
     def aside(self) -> str:

@@ -6,12 +6,14 @@ from rulellm.language.training import english
 from rulellm.language.training.phrases import Phrases, Step
 
 _ORDERS = (
-    "list|name|show|show me|give me|tell me|find|get|I need|I'm looking for|I'd like to know|what is|"
+    "list|name|show|show me|give me|tell me|find|get|I need|I'm looking for|"
+    "I'd like to know|what is|"
     "what are|what's|what was|what were|identify|look up|please list|can you name|do you know|"
     "what is the name of|what do we have as|||"
 )
 _OPENERS = (
-    "can you tell me|do you know|any idea|I wonder|tell me|please,|quick question:|hey,|so|remind me|"
+    "can you tell me|do you know|any idea|I wonder|tell me|please,|quick "
+    "question:|hey,|so|remind me|"
     "I'd like to know|could you check|according to the data,|I forget,|out of curiosity,|ok and"
 )
 
@@ -57,7 +59,10 @@ class Questions(Phrases):
             head, that, rest = text.partition(" that ")
             if that:
                 return f"{self.pick('which|what')} {head} {rest}", f"{program} list"
-            return f"{self.pick('who|what|which')} {'are' if many else 'is'} the {text}", f"{program} list"
+            return (
+                f"{self.pick('who|what|which')} {'are' if many else 'is'} the {text}",
+                f"{program} list",
+            )
         return self._ask(step, *self.thing(step.source, depth))
 
     def _counted(self, things: str, program: str) -> tuple[str, str]:
@@ -92,12 +97,17 @@ class Questions(Phrases):
             noun = self.noun(step, many)
             be = f"{self.pick('what|who' if self.kind(step.target) == 'person' else 'what')} {self.pick('are|were' if many else 'is|was')}"
             text = self.pick(
-                f"{be} the {noun} of {inner}|{be} the {noun} of {inner}|{be} {inner}'s {noun}|{inner} {noun}|"
-                f"{be} {inner}'s {noun}|what {noun} does {inner} have|which {noun} is {inner}|{noun} for {inner}|"
-                f"{be} listed as {noun} of {inner}|{inner} is the {self.noun(~step) if (~step).nouns else ''} of {which}"
+                f"{be} the {noun} of {inner}|{be} the {noun} of {inner}|{be} "
+                f"{inner}'s {noun}|{inner} {noun}|"
+                f"{be} {inner}'s {noun}|what {noun} does {inner} have|which {noun} is "
+                f"{inner}|{noun} for {inner}|"
+                f"{be} listed as {noun} of {inner}|{inner} is the "
+                f"{self.noun(~step) if (~step).nouns else ''} of {which}"
                 if (~step).nouns
-                else f"{be} the {noun} of {inner}|{be} {inner}'s {noun}|{inner} {noun}|what {noun} is {inner}|"
-                f"what {noun} does {inner} have|{noun} for {inner}|what kind of {noun} has {inner} got"
+                else f"{be} the {noun} of {inner}|{be} {inner}'s {noun}|{inner} {noun}|"
+                f"what {noun} is {inner}|"
+                f"what {noun} does {inner} have|{noun} for {inner}|what kind of "
+                f"{noun} has {inner} got"
             )
             return text, f"{program} list"
         program = f"{program} {end}"
@@ -129,14 +139,21 @@ class Questions(Phrases):
             step = ~self.into(type_)
             no = self.chance(0.7)
             noun = self.noun(step, self.chance(0.5))
-            have = self.pick("have no|don't have any|lack a|has no" if no else "have a|have at least one")
+            have = self.pick(
+                "have no|don't have any|lack a|has no" if no else "have a|have at least one"
+            )
             attached = f"{self.pick('with no|without a|without any' if no else 'with a')} {noun}"
             return f"{have} {noun}", attached, f"all {~step}", "minus" if no else "and"
         else:
             phrase, filler, program = self.predicate(type_, self.chance(0.2), self.pick("the|a"))
         attached = english.participle(phrase).replace("{}", filler)
         if form > 0.78:
-            return self.denied(phrase, many).replace("{}", filler), f"not {attached}", program, "minus"
+            return (
+                self.denied(phrase, many).replace("{}", filler),
+                f"not {attached}",
+                program,
+                "minus",
+            )
         return english.finite(phrase, many).replace("{}", filler), attached, program, "and"
 
     def _narrowed(self) -> tuple[str, str]:
@@ -210,8 +227,10 @@ class Questions(Phrases):
         helper, rest = english.auxiliary(phrase)
         said = f"{subject} {english.finite(phrase)}"
         text = self.pick(
-            f"{helper} {subject} {self.pick('||||||ever |really ')}{rest}|" * 7
-            + f"is it true that {said}|{said}, right|check whether {said}|can you confirm that {said}"
+            f"{helper} {subject} {self.pick('||||||ever |really ')}{rest}|"
+            * 7
+            + f"is it true that {said}|{said}, right|check whether {said}|can "
+            f"you confirm that {said}"
         )
         return text.replace("{}", filler), f"{first} {second} is"
 
@@ -222,7 +241,9 @@ class Questions(Phrases):
             (one, first), (two, second) = self.name(type_), self.name(type_)
             phrase = self.rng.choice(step.entry.greater if op == "max" else step.entry.less)
             said = english.finite(phrase).replace("than {}", "").replace("after {}", "later")
-            said = self.mark(step, said.replace("before {}", self.pick("first|earlier")).replace("{}", ""))
+            said = self.mark(
+                step, said.replace("before {}", self.pick("first|earlier")).replace("{}", "")
+            )
             which = self.pick(f"which|who|which {head}|which one")
             text = self.pick(f"{which} {said}, {one} or {two}|of {one} and {two}, {which} {said}")
             return text, f"{first} {second} or {step} {op} list"
@@ -251,7 +272,10 @@ class Questions(Phrases):
         text, pick = self.extreme(type_, head)
         if self.chance(0.3):
             return self._ask(~self.into(type_), f"the {text} {scope}", f"{program} {pick}")
-        return f"{self.pick(_ORDERS + '|which is' * 6)} the {text} {scope}", f"{program} {pick} list"
+        return (
+            f"{self.pick(_ORDERS + '|which is' * 6)} the {text} {scope}",
+            f"{program} {pick} list",
+        )
 
     def _rare(self) -> tuple[str, str]:
         """Whole types, a name left out, and questions that no program can express."""
@@ -260,19 +284,36 @@ class Questions(Phrases):
             noun = self.noun(step, True)
             if self.chance(0.5):
                 return self._counted(noun, f"all {step}")
-            return f"{self.pick('list|name|show')} {self.pick('all|all the')} {noun}", f"all {step} list"
+            return (
+                f"{self.pick('list|name|show')} {self.pick('all|all the')} {noun}",
+                f"all {step} list",
+            )
         if form < 0.5 and not self.literal(step.target):
             text, program = self.thing(step.target, 1)
             other, slot = self.name(step.target)
             but = f"{self.pick('other than|apart from|besides|except')} {other}"
-            return self.pick(f"list {text} {but}|{but}, who are {text}"), f"{program} {slot} minus list"
+            return self.pick(
+                f"list {text} {but}|{but}, who are {text}"
+            ), f"{program} {slot} minus list"
         if form < 0.65:
             total = self.pick("average|mean|total|combined|median|typical")
             measure = self.measure(step.target)
-            return f"what is the [[{total}]] {self.noun(measure)} of {self.thing(step.target, 1)[0]}", ""
+            return (
+                f"what is the [[{total}]] {self.noun(measure)} of {self.thing(step.target, 1)[0]}",
+                "",
+            )
         if form < 0.8 and not self.literal(step.target):
             most = f"[[the {self.pick('most|fewest')}]] {self.type_noun(step.target, True)}"
-            return f"which {self.type_noun(step.source)} {english.finite(self.verb(step)).replace('{}', most)}", ""
+            return (
+                f"which {self.type_noun(step.source)} "
+                f"{english.finite(self.verb(step)).replace('{}', most)}",
+                "",
+            )
         helper, rest = english.auxiliary(self.verb(step))
-        fact = f"{helper} {self.name(step.source)[0]} {rest.replace('{}', self.name(step.target)[0])}"
-        return f"[[{self.pick('why|how|how often|since when|for how long|when|how well')}]] {fact}", ""
+        fact = (
+            f"{helper} {self.name(step.source)[0]} {rest.replace('{}', self.name(step.target)[0])}"
+        )
+        return (
+            f"[[{self.pick('why|how|how often|since when|for how long|when|how well')}]] {fact}",
+            "",
+        )

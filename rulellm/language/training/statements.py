@@ -6,27 +6,34 @@ from rulellm.language.training import english
 from rulellm.language.training.phrases import ADJECTIVES, Phrases
 
 _OPENERS = (
-    "yes,|sure,|certainly,|actually,|in fact,|also,|additionally,|meanwhile,|however,|I think|perhaps|"
+    "yes,|sure,|certainly,|actually,|in fact,|also,|additionally,|meanwhile,|"
+    "however,|I think|perhaps|"
     "I believe that|as far as I know,|it seems that|according to the records,|based on the data,|"
     "the graph shows that|note that|for reference,|probably|if I recall correctly,|therefore,|so|"
     "in short,|to answer your question,|of course,|the answer is that|it is likely that|finally,|"
     "interestingly,|from what I can see,|this means that|first,|furthermore,|I'm fairly sure"
 )
-_ADVERBS = "also|probably|reportedly|apparently|currently|actually|likely|indeed|in turn|possibly|itself"
+_ADVERBS = (
+    "also|probably|reportedly|apparently|currently|actually|likely|indeed|in turn|possibly|itself"
+)
 _PLEASANTRIES = (
     "happy to help|sure|certainly|of course|great question|good question|hello|hi there|thanks for "
-    "asking|I hope this helps|hope that helps|let me know if you need anything else|feel free to ask "
+    "asking|I hope this helps|hope that helps|let me know if you need "
+    "anything else|feel free to ask "
     "more|is there anything else I can help with|would you like more details|here is what I found|"
     "here are the details|you're welcome|absolutely|let me check|have a nice day|glad you asked|no "
     "problem|here you go|just ask if you want to know more|that's all I have|sorry for the delay|"
-    "here's a quick summary|let's think step by step|okay|thank you|enjoy|do you have other questions"
+    "here's a quick summary|let's think step by step|okay|thank you|enjoy|do "
+    "you have other questions"
 )
 _INTRODUCTIONS = (
-    "here is what I know about {}|some facts about {}|about {}|here's a summary of {}|{}|key details "
+    "here is what I know about {}|some facts about {}|about {}|here's a "
+    "summary of {}|{}|key details "
     "on {}|this is what the records say about {}|a quick overview of {}|regarding {}"
 )
 _PRAISE = (
-    "is {}|is widely considered {}|is known for being {}|became {}|is said to be very {}|remains {} to "
+    "is {}|is widely considered {}|is known for being {}|became {}|is said to "
+    "be very {}|remains {} to "
     "this day|is regarded as one of the most {} in the world|has a reputation as {}"
 )
 
@@ -54,9 +61,14 @@ class Statements(Phrases):
         """A subject, its possessive, and its program."""
         if self.chance(0.22) and "it" not in self.slots.values():
             slot = self.slot("it")
-            words, own = self.pick("he his|she her|they their" if self.kind(type_) == "person" else "it its").split()
+            words, own = self.pick(
+                "he his|she her|they their" if self.kind(type_) == "person" else "it its"
+            ).split()
             if self.chance(0.25):
-                words = f"{self.pick('the|the|this')} {english.singular(self.rng.choice(self.field.types[type_][1:]))}"
+                words = (
+                    f"{self.pick('the|the|this')} "
+                    f"{english.singular(self.rng.choice(self.field.types[type_][1:]))}"
+                )
                 own = f"{words}'s"
             return f"{{{slot}:{words}}}", f"{{{slot}:{own}}}", slot
         text, program = self.thing(type_, self.rng.choices([0, 1, 2], [88, 11, 1])[0])
@@ -73,8 +85,14 @@ class Statements(Phrases):
         step, form, tail = ~self.into(type_), self.rng.random(), ""
         phrase, plain = self.relating(step), not self.literal(step.target)
         if form < 0.05:
-            odd = self.rng.choice([*self._foreign, self.pick(_PRAISE).replace("{}", self.rng.choice(ADJECTIVES))])
-            filler = self.name(step.target)[0] if self.chance(0.6) else self.pick("others|many people|several more")
+            odd = self.rng.choice(
+                [*self._foreign, self.pick(_PRAISE).replace("{}", self.rng.choice(ADJECTIVES))]
+            )
+            filler = (
+                self.name(step.target)[0]
+                if self.chance(0.6)
+                else self.pick("others|many people|several more")
+            )
             said, attached = (
                 "[[" + words.replace("{}", f"]]{filler}[[") + "]]"
                 for words in (english.finite(odd), english.participle(odd))
@@ -111,7 +129,10 @@ class Statements(Phrases):
                 said, attached, more = self._said(step.target, slots[0], False)
                 which = "who" if self.kind(step.target) == "person" else "which"
                 noun = self.type_noun(step.target)
-                tail = self.pick(f", {which} {said}|, {which} {said}|, a {noun} {attached}| ({attached})|, {attached}")
+                tail = self.pick(
+                    f", {which} {said}|, {which} {said}|, a {noun} {attached}| "
+                    f"({attached})|, {attached}"
+                )
                 claims += more
             elif count == 1 and self.chance(0.03):
                 other = self.slot(self.kind(step.target))
@@ -122,7 +143,9 @@ class Statements(Phrases):
                 if self.kind(when.target) == "date" and step.entry is not self.missing:
                     slot = self.slot("date")
                     tail = f" {self.mark(when, 'in')} {{{slot}}}"
-                    claims.append(f"{subject if when.source == type_ else slots[0]} {when} {slot} is")
+                    claims.append(
+                        f"{subject if when.source == type_ else slots[0]} {when} {slot} is"
+                    )
         if len(claims) == 1 and claims[0].endswith(" is") and self.chance(0.11):
             attached = f"not {english.participle(phrase)}".replace("{}", filler)
             return self.denied(phrase).replace("{}", filler), attached, [claims[0] + "nt"]
@@ -144,11 +167,22 @@ class Statements(Phrases):
             names, slots = self._names(type_, self.rng.randint(2, 4))
             other, program = self.name(step.target)
             said = english.finite(self.relating(step), True).replace("{}", other)
-            return f"{names} {self.pick('||both |all ')}{said}", [f"{s} {step} {program} is" for s in slots]
+            return f"{names} {self.pick('||both |all ')}{said}", [
+                f"{s} {step} {program} is" for s in slots
+            ]
         if form < 0.08 and not simple:  # a field of a form, about the current topic
-            subject, (names, slots) = self.slot("it"), self._names(step.target, self.rng.randint(1, 2))
-            label = self.noun(step) if self.chance(0.6) else self.fill(step, english.participle(self.verb(step)), "")
-            return f"{{{subject}: }}{label}: {names}", [f"{subject} {step} {slot} is" for slot in slots]
+            subject, (names, slots) = (
+                self.slot("it"),
+                self._names(step.target, self.rng.randint(1, 2)),
+            )
+            label = (
+                self.noun(step)
+                if self.chance(0.6)
+                else self.fill(step, english.participle(self.verb(step)), "")
+            )
+            return f"{{{subject}: }}{label}: {names}", [
+                f"{subject} {step} {slot} is" for slot in slots
+            ]
         text, own, subject = self._subject(type_)
         if form < 0.28:  # the relation as a noun or a clause, with the answer named after it
             count = self.rng.choices([1, 2, 3, 4], [70, 15, 10, 5])[0]
@@ -161,9 +195,13 @@ class Statements(Phrases):
                 described = f"the {self.modified(self.type_noun(step.target, count > 1), step, text, count > 1)}"
             if count == 1 and not self.literal(step.target) and self.chance(0.25):
                 said, _, more = self._said(step.target, slots[0], True)
-                return self.pick(f"{described}, {names}, {said}|{names}, {described}, {said}"), claims + more
+                return self.pick(
+                    f"{described}, {names}, {said}|{names}, {described}, {said}"
+                ), claims + more
             if count == 1 and self.chance(0.07):
-                return self.pick(f"{described} is not {names}|{names} isn't {described}"), [claims[0] + "nt"]
+                return self.pick(f"{described} is not {names}|{names} isn't {described}"), [
+                    claims[0] + "nt"
+                ]
             be = self.pick("are|were|include|are:|:" if count > 1 else "is|is|was")
             if self.chance(0.25) and be in ("is", "was", "are", "were"):
                 return f"{names} {be} {described}", claims
@@ -176,7 +214,8 @@ class Statements(Phrases):
         if count > 1 and form < 0.4 and ":" not in text:
             which = "who" if self.kind(type_) == "person" else "which"
             text = self.pick(
-                f"{attached}, {text}|{text}, {which} {first},|{text}, a {noun} {attached},|{text} ({attached})|"
+                f"{attached}, {text}|{text}, {which} {first},|{text}, a {noun} "
+                f"{attached},|{text} ({attached})|"
                 f"{text}, {attached},"
             )
             saids = saids[1:]
@@ -188,6 +227,9 @@ class Statements(Phrases):
                 claims.append(f"{subject} {step} {slot} is")
         if len(saids) > 1 and self.chance(0.2):
             pronoun = self.pick("he|she" if self.kind(type_) == "person" else "it")
-            return f"{text} {', '.join(saids[:-1])}{self.pick(', and|;| and')} {pronoun} {saids[-1]}", claims
+            return (
+                f"{text} {', '.join(saids[:-1])}{self.pick(', and|;| and')} {pronoun} {saids[-1]}",
+                claims,
+            )
         link = self.pick(" and| and| and|, and| but")
         return f"{text} {', '.join(saids[:-1])}{link if saids[1:] else ''} {saids[-1]}", claims

@@ -34,7 +34,9 @@ class LowRank(nn.Module):
         self.down = nn.Parameter(torch.randn(rank, layer.in_features) / layer.in_features**0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addmm(self.layer(x).flatten(0, 1), x.flatten(0, 1) @ self.down.T, self.up.T).unflatten(0, x.shape[:2])
+        return torch.addmm(
+            self.layer(x).flatten(0, 1), x.flatten(0, 1) @ self.down.T, self.up.T
+        ).unflatten(0, x.shape[:2])
 
 
 class Batches(IterableDataset[Batch]):
@@ -47,7 +49,9 @@ class Batches(IterableDataset[Batch]):
         examples = Examples(self.fields, Reader(self.encoder), seed)
         while True:
             # Examples of like length share a batch, which saves padding.
-            pool = sorted((examples.draw() for _ in range(4 * self.size)), key=lambda e: len(e.layout.tokens))
+            pool = sorted(
+                (examples.draw() for _ in range(4 * self.size)), key=lambda e: len(e.layout.tokens)
+            )
             for part in examples.rng.sample(range(4), 4):
                 yield _batch(pool[part * self.size : (part + 1) * self.size])
 
@@ -81,7 +85,10 @@ def assess(network: ParserNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
     scores = scores.masked_fill(~allowed[:, None], -1e4)
     loss = functional.cross_entropy(scores.flatten(0, 1), actions.flatten(), reduction="sum")
     tagging = functional.binary_cross_entropy_with_logits(
-        encoded.unsupported[:, : flags.shape[1]].float(), (flags > 0).float(), flags >= 0, reduction="sum"
+        encoded.unsupported[:, : flags.shape[1]].float(),
+        (flags > 0).float(),
+        flags >= 0,
+        reduction="sum",
     )
     right = ((scores.argmax(-1) == actions) | (actions < 0)).all(1)
     return (loss + 0.4 * tagging) / len(tokens), right.float().mean()
@@ -120,14 +127,21 @@ def main(arguments: list[str] | None = None) -> None:
     network = ParserNetwork(options.encoder)
     for name, module in list(network.encoder.named_modules()):
         if isinstance(module, nn.Linear):
-            network.encoder.set_submodule(name, LowRank(module.to(fast_dtype(device)), options.rank))
+            network.encoder.set_submodule(
+                name, LowRank(module.to(fast_dtype(device)), options.rank)
+            )
     parameters = trained(network.to(device).eval())  # the data never repeats, so no dropout
     for name, tensor in load_file(options.start).items() if options.start else ():
         parameters[name].data.copy_(tensor)
     # Muon learns matrices from far fewer examples than Adam does.
     matrices = {n for n, p in parameters.items() if p.ndim == 2 and min(p.shape) > 2 and "." in n}
     optimisers = [
-        torch.optim.Muon([parameters[n] for n in sorted(matrices)], options.rate, 0.05, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(
+            [parameters[n] for n in sorted(matrices)],
+            options.rate,
+            0.05,
+            adjust_lr_fn="match_rms_adamw",
+        ),
         torch.optim.AdamW([p for n, p in parameters.items() if n not in matrices], options.rate),
     ]
     precision = torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) is torch.bfloat16)
