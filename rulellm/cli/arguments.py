@@ -11,6 +11,7 @@ from rulellm import __version__
 from rulellm.llm import DEFAULT
 
 Group = Callable[[ArgumentParser], object]
+_FORMATS = ("problog", "jsonl", "anyburl", "amie", "uniker")
 
 
 def _graph(p: ArgumentParser) -> None:
@@ -128,7 +129,7 @@ def make_parser() -> ArgumentParser:
     _command(
         commands, "rules", "list, search or export the rules", _graph,
         _option("--about", metavar="TEXT", help="the rules that bear on a topic"),
-        _option("--format", metavar="NAME", choices=["problog", "jsonl", "anyburl", "amie", "uniker"], help="%(choices)s"),
+        _option("--format", metavar="NAME", choices=_FORMATS, help="%(choices)s"),
         _option("--constraints", action="store_true", help="list constraints instead"),
         _top("default: 30 on screen, all when exported"),
     )  # fmt: skip

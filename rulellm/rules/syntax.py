@@ -176,8 +176,8 @@ def bound(body: Body, given: frozenset[Var] = frozenset()) -> frozenset[Var]:
         elif isinstance(literal, Either):
             known |= frozenset.intersection(*(bound(branch, known) for branch in literal.branches))
         elif isinstance(literal, Compare) and literal.op == "=":
-            if len({literal.left, literal.right} & (variables(literal) - known)) == 1:
-                known |= variables(literal) if literal.left != literal.right else set()
+            free = variables(literal) - known
+            known |= free if len(free) == 1 and literal.left != literal.right else set()
     return known if known == given else bound(body, known)
 
 

@@ -182,7 +182,8 @@ class Examples:
             label = english.finite(rng.choice(short))[:-3]
             label = re.sub(r"^(is|was) (an? |the )?", "", label) if rng.random() < 0.7 else label
         elif form < 0.3 and own:
-            label = rng.choice(["{}", "{}", "has {}"]).format(english.singular(rng.choice(own)))
+            number = rng.choice([english.singular, english.singular, english.plural])
+            label = rng.choice(["{}", "{}", "has {}", "has {}", "in {}"]).format(number(rng.choice(own)))
         elif form < 0.36 and other:
             # Graphs differ on whether a bare noun names the head; types then settle the matter.
             forms = ["{} of", "{} of", "is {} of"] + ["{}"] * (entry.ends[0] != entry.ends[1])

@@ -95,7 +95,8 @@ class Questions(Phrases):
             return self.fill(step, self.rng.choice(own), inner), f"{program} list"
         elif form < 0.42:
             noun = self.noun(step, many)
-            be = f"{self.pick('what|who' if self.kind(step.target) == 'person' else 'what')} {self.pick('are|were' if many else 'is|was')}"
+            what = self.pick("what|who" if self.kind(step.target) == "person" else "what")
+            be = f"{what} {self.pick('are|were' if many else 'is|was')}"
             text = self.pick(
                 f"{be} the {noun} of {inner}|{be} the {noun} of {inner}|{be} "
                 f"{inner}'s {noun}|{inner} {noun}|"

@@ -192,7 +192,8 @@ class Statements(Phrases):
                 noun = self.noun(step, count > 1)
                 described = self.pick(f"{own} {noun}|the {noun} of {text}")
             else:
-                described = f"the {self.modified(self.type_noun(step.target, count > 1), step, text, count > 1)}"
+                head = self.type_noun(step.target, count > 1)
+                described = f"the {self.modified(head, step, text, count > 1)}"
             if count == 1 and not self.literal(step.target) and self.chance(0.25):
                 said, _, more = self._said(step.target, slots[0], True)
                 return self.pick(
