@@ -8,7 +8,7 @@ import numpy as np
 
 from rulellm import llm, vectors
 from rulellm.audit import Auditor
-from rulellm.errors import InputError
+from rulellm.errors import InputError, did_you_mean
 from rulellm.index.knowledge import Knowledge
 from rulellm.language import prompts
 from rulellm.language.answers import completed, from_proofs, tell
@@ -62,7 +62,8 @@ class Asker:
         if read.stranger:
             near, cosines = self.knowledge.search("names").nearest(read.stranger, 3)
             similar = list(dict.fromkeys(names.labels[e] for e in near[cosines > 0.6]))
-            hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
+            hint = did_you_mean(read.stranger, names.labels, 80)
+            hint = hint or f" Did you mean {' or '.join(map(repr, similar))}?" * bool(similar)
             return Reply(
                 question, "unknown", f"The graph has no entity called “{read.stranger}”.{hint}"
             )

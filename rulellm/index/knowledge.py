@@ -15,7 +15,9 @@ from rulellm.errors import InputError, did_you_mean
 from rulellm.graph import Graph
 from rulellm.index.search import Search
 from rulellm.language.wording import Wording
-from rulellm.learn import text
+from rulellm.learn import paths, text
+from rulellm.learn.embedding import Embedding
+from rulellm.learn.evidence import Evidence
 from rulellm.learn.model import MINERS, Model, learn
 from rulellm.readers.tables import TRIPLES, Source, read_labels, read_text, read_triples
 from rulellm.reason.measure import measure_given, refuted, strongest
@@ -27,7 +29,7 @@ from rulellm.work import Array, Work
 
 PathLike = str | os.PathLike[str]
 _INDEXED_RULES = 1500  # the best of each relation, up to about this many in all
-_INDEXED_NAMES = 50_000  # the best connected
+_INDEXED_NAMES = 15_000  # the best connected
 log = logging.getLogger(__name__)
 
 
@@ -134,6 +136,8 @@ def build(source: Source, options: Options, unused: pl.DataFrame | None = None) 
     work = options.work()
     reading = options.miner != "none" and text.worthwhile(graph)
     texts = [text.Text.fit(graph.entities, work)] if reading else []
+    if options.seconds:
+        _compile(work)
     timed = replace(
         work, deadline=time.monotonic() + (options.seconds or np.inf), stop=type(work.stop)()
     )
@@ -144,6 +148,13 @@ def build(source: Source, options: Options, unused: pl.DataFrame | None = None) 
     if timed.stop.is_set():
         log.warning("Interrupted: keeping the %d rules found so far.", len(model.chains))
     return Knowledge(graph, model, given, work=work)
+
+
+def _compile(work: Work) -> None:
+    """Run the kernels once on a toy graph, so that compiling them is not charged to the deadline."""
+    toy = Graph.from_table(read_triples((a, r, b) for a in "abc" for r in "pq" for b in "bcd"))
+    chains = paths.mine(toy, work)
+    Evidence(toy, chains, [Embedding.fit(toy, work)]).gather(0, np.zeros(1, int), np.array([[0, 0]]))
 
 
 def _read_rules(path: PathLike, table: pl.DataFrame) -> list[tuple[int, Rule]]:

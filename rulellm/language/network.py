@@ -135,6 +135,7 @@ class Encoded(NamedTuple):
     real: Tensor  # which tokens are not padding
     words: Tensor  # a key for each token, by which a step picks the words that it reads
     likeness: Tensor  # how like each word each token's label is
+    salience: Tensor  # how like some label each word of the sentence is
     sentence: Tensor  # which tokens are the sentence's
     unsupported: Tensor  # for each token, the log-odds that the schema cannot express it
 
@@ -161,6 +162,8 @@ class ParserNetwork(nn.Module):
         self.point = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH))
         self.echo = nn.Parameter(torch.zeros(2, size))
         self.focus = nn.Linear(_WIDTH, _WIDTH)
+        self.recall = nn.Parameter(torch.zeros(2 * _WIDTH, _WIDTH))
+        self.tire = nn.Parameter(torch.ones(1))
         self.trust = nn.Parameter(torch.ones(2))
         self.tag = nn.Sequential(nn.Linear(size, 128), nn.GELU(), nn.Linear(128, 1))
 
@@ -203,21 +206,30 @@ class ParserNetwork(nn.Module):
             self.trust[0] * in_context + self.trust[1] * ((8 * alike).exp() @ same).log() / 8
         )
         sentence = real & ~schema
+        salience = nearest[..., 0] ** 2 * sentence
         return Encoded(
-            actions, memories, real, memory, likeness, sentence, self.tag(states)[..., 0]
+            actions, memories, real, memory, likeness, salience, sentence, self.tag(states)[..., 0]
         )
 
     def decode(self, encoded: Encoded, previous: Tensor) -> Tensor:
         """Scores for the action that follows each of ``previous``, which begin with action 0."""
         x = encoded.actions.gather(1, previous[..., None].expand(-1, -1, _WIDTH))
-        x = x + self.places[: previous.shape[1]]
+        # Each step is told which words the last one read, and which label-like words are still unread.
+        token, kind = (previous - len(OPERATIONS)) // 3, (previous - len(OPERATIONS)) % 3
+        likeness = encoded.likeness.float().masked_fill(~encoded.sentence[..., None], -1e4).mT
+        read = likeness.gather(1, token.clamp(min=0)[..., None].expand(-1, -1, likeness.shape[1]))
+        read = read.softmax(-1) * ((token >= 0) & (kind > 0))[..., None]
+        spent = read.cumsum(1).clamp(max=1)
+        unread = encoded.salience[:, None] * (1 - spent)
+        summary = torch.cat([read @ encoded.words, unread @ encoded.words], -1)
+        x = x + self.places[: previous.shape[1]] + summary @ self.recall
         for layer, memory in zip(self.layers, encoded.memories, strict=True):
             x = layer(x, memory, encoded.real)
         x = self.point(x)
         focus = (self.focus(x) @ encoded.words.mT / _WIDTH**0.5).masked_fill(
             ~encoded.sentence[:, None], -1e4
         )
-        match = focus.softmax(-1) @ encoded.likeness - 3
+        match = (focus - 3 * self.tire * spent).softmax(-1) @ encoded.likeness - 3
         match = torch.stack([torch.zeros_like(match), match, match], -1).flatten(2)
         return x @ encoded.actions.mT / _WIDTH**0.5 + functional.pad(match, (len(OPERATIONS), 0))
 

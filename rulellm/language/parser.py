@@ -15,10 +15,10 @@ import torch
 
 from rulellm.language import network
 from rulellm.language.lessons import Lesson, of_kind
-from rulellm.language.linker import Linker, Span
+from rulellm.language.linker import STOP_WORDS, Linker, Span
 from rulellm.language.network import MAX_STEPS, Piece
 from rulellm.language.program import ARITY, COMPARISONS, Node, trees
-from rulellm.language.wording import Wording, humanise
+from rulellm.language.wording import Wording, humanise, stem
 from rulellm.work import Array
 
 MAX_WORDS = 150  # in one sentence
@@ -28,6 +28,7 @@ _EXPANSIONS = 120
 # loses less: a reversed claim must be found false, not turned round.
 _MISFIT = {"question": 4.0, "statement": 1.5}
 _EMPTY = 0.7  # and what a question's reading loses for leading nowhere
+_UNREAD = 1.5  # and for each word that names a relation which it does not use
 _FRONTIER = 50
 
 
@@ -75,6 +76,10 @@ class Parser:
             self.labels += [(2 * graph.relations.number(r) + back, humanise(a)) for a, r in taught]
         names = [(graph.entities.number(e), alias) for alias, e in of_kind(lessons, "entities")]
         words = {word for _, phrase in self.labels for word in phrase.split()}
+        self._by_stem: dict[str, set[int]] = {}
+        for step, phrase in self.labels:
+            for word in set(phrase.split()) - STOP_WORDS:
+                self._by_stem.setdefault(stem(word), set()).add(step // 2)
         self.linker = Linker(graph, names, self.reader.vocabulary, words)
 
     @cached_property
@@ -116,6 +121,11 @@ class Parser:
         place[np.concatenate([np.zeros(0, int), *own])] /= 4
         return sorted(self.labels, key=lambda label: place[label[0] // 2])[:_SCHEMA]
 
+    def _echoes(self, spans: list[Span]) -> list[set[int]]:
+        """For each word that repeats a word of some labels, those labels' relations."""
+        stems = (stem(span.text) for span in spans if span.kind in (None, "maybe"))
+        return [self._by_stem[word] for word in stems if word in self._by_stem]
+
     def parse(self, mode: str, spans: list[Span], most: int = 4) -> Parse:
         """``mode`` is "question" or "statement"."""
         mentions = [span for span in spans if span.kind]
@@ -140,7 +150,8 @@ class Parser:
                 previous = torch.cat([actions[:1], actions[list(program)]])[None]
                 return self.network.decode(encoded, previous)[0, -1, actions].log_softmax(0).numpy()
 
-            search = _Search(self, mode, choices, list(map(self._mention_set, mentions)))
+            sets = list(map(self._mention_set, mentions))
+            search = _Search(self, mode, choices, sets, self._echoes(spans))
             readings = search.run(odds, most)
         unsupported, owners = np.zeros(len(spans) + 1), layout.owners
         np.maximum.at(unsupported, owners, encoded.unsupported[0, : len(owners)].sigmoid().numpy())
@@ -153,6 +164,7 @@ class _Search:
     mode: str
     choices: list[Node]
     mentions: list[_Set]
+    echoes: list[set[int]]
 
     def run(self, odds: Callable[[tuple[int, ...]], Array], most: int) -> list[Reading]:
         order, found = count(), list[Reading]()
@@ -216,4 +228,8 @@ class _Search:
             top = _Set(taken[0].fits | top.fits, None, node.op)
         elif node.op in ("list", "count") and top.last in ("mention", "value", "all", *COMPARISONS):
             return None
+        if self._ends(node.op) and node.op != "none":
+            taken_steps = (self.choices[choice] for choice in state.program)
+            used = {step.arg // 2 for step in taken_steps if step.op == "step"}
+            penalty += _UNREAD * sum(used.isdisjoint(relations) for relations in self.echoes)
         return (*rest, top) if leaves else rest, penalty

@@ -10,7 +10,7 @@ import numpy as np
 from rulellm.graph import Graph
 from rulellm.language.linker import Span
 from rulellm.language.program import COMPARISONS, Node, chain
-from rulellm.rules.shapes import step_atom
+from rulellm.rules.shapes import inner_variable, step_atom
 from rulellm.rules.syntax import Body, Compare, Either, Extreme, Literal, Not, Query, Term, Var
 
 _ANSWER = Var("X")
@@ -27,9 +27,7 @@ class Translator:
         self, graph: Graph, mentions: Sequence[Span], entity: Callable[[Node], int]
     ) -> None:
         self.graph, self.mentions, self.entity = graph, mentions, entity
-        self._names = (
-            Var(chr(ord("A") + i % 23) + (str(i // 23) if i >= 23 else "")) for i in count()
-        )
+        self._names = map(inner_variable, count())
 
     def query(self, root: Node) -> Query:
         if root.op in ("list", "count", "total"):

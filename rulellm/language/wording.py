@@ -58,6 +58,11 @@ def humanise(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced)).lower() or name
 
 
+def stem(word: str) -> str:
+    """Crude, but the same for "direct", "directed" and "directors"."""
+    return re.sub(r"(?<=...)((?<=t)t|(?<=r)r)?(ing|ers?|ors?|ed|en|es|e|s)$", "", word.lower())
+
+
 def _is_verb(word: str) -> bool:
     present = word.endswith("s") and not _PLURAL_NOUN.fullmatch(word)
     return (

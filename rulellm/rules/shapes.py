@@ -15,6 +15,11 @@ from rulellm.rules.syntax import Atom, Compare, Rule, Term, Var
 X, Y = Var("X"), Var("Y")
 
 
+def inner_variable(number: int) -> Var:
+    """A to W, then A1 and so on; X and Y are left for the ends."""
+    return Var(chr(ord("A") + number % 23) + str(number // 23 or ""))
+
+
 def directed(relation: str, back: bool | int, source: Term, target: Term) -> Atom:
     return Atom(relation, target, source) if back else Atom(relation, source, target)
 
@@ -25,7 +30,7 @@ def step_atom(relations: Names, step: int, source: Term, target: Term) -> Atom:
 
 def chain_rule(head: str, body: Sequence[tuple[str, bool]], weight: float | None = None) -> Rule:
     """``head(X, Y)`` from a path of relations, each with whether it is walked backwards."""
-    path = [X, *map(Var, "ABCDEFGHIJKLMNOP"[: len(body) - 1]), Y]
+    path = [X, *map(inner_variable, range(len(body) - 1)), Y]
     atoms = (directed(*link, a, b) for link, a, b in zip(body, path, path[1:], strict=False))
     return Rule(Atom(head, X, Y), tuple(atoms), weight)
 

@@ -12,6 +12,7 @@ from rulellm.language.training import english
 from rulellm.language.training.lexicon import SLOT, Entry, Field, read_program
 from rulellm.language.training.questions import Questions
 from rulellm.language.training.statements import Statements
+from rulellm.language.wording import stem
 
 _PART = re.compile(rf"{SLOT.pattern}|\[\[|\]\]|<<|{WORD.pattern}")
 _SMALL = set(
@@ -33,6 +34,8 @@ class Examples:
         self.fields, self.reader, self.rng = fields, reader, random.Random(seed)
         ranked = sorted(reader.vocabulary, key=reader.vocabulary.__getitem__)
         self.words = [w for w in ranked[2200:20000] if w.isascii() and w.isalpha() and len(w) > 2]
+        types = [words for f in fields for words in f.types.values()]
+        self.kinds = [noun for kind, *nouns in types if kind in ("thing", "org") for noun in nouns]
         self.entries = [(entry, f) for f in fields for entry in f.relations.values()]
 
     def draw(self) -> Example:
@@ -46,9 +49,9 @@ class Examples:
         rng = self.rng
         field = rng.choice(self.fields)
         names, asking = list(field.relations), rng.random() < 0.58
-        missing = field.relations[rng.choice(names)] if rng.random() < 0.75 else None
-        writer: Questions | Statements = (Questions if asking else Statements)(field, rng, missing)
-        if rng.random() < 0.13:
+        missing = field.relations[rng.choice(names)] if rng.random() < 0.55 else None
+        writer: Questions | Statements = (Questions if asking else Statements)(field, rng, missing, self.kinds)
+        if rng.random() < 0.16:
             missing = None
             text, program = rng.choice(
                 list((field.questions if asking else field.statements).items())
@@ -153,14 +156,14 @@ class Examples:
         self, field: Field, needed: set[int], missing: Entry | None, nouns: set[str]
     ) -> list[tuple[Entry, Field]]:
         """The needed relations, and others that no wording of the example would fit better."""
-        rng, keep = self.rng, self.rng.uniform(0.3, 1.1)
+        rng, keep = self.rng, self.rng.uniform(0.25, 0.9)
         schema = [
             (entry, field)
             for i, entry in enumerate(field.relations.values())
             if i in needed
             or (entry is not missing and rng.random() < keep and not nouns & _nouns(entry))
         ]
-        for entry, home in rng.sample(self.entries, rng.choice([0, 0, 0, 1, 3, 8, 14])):
+        for entry, home in rng.sample(self.entries, rng.choice([0] * 9 + [1, 3, 12])):
             if home is not field and not _near(entry, field):
                 schema.append((entry, home))
         rng.choice(schema)  # there must be one
@@ -202,9 +205,6 @@ class Examples:
         rng = self.rng
         if rng.random() > 0.3:
             return pieces, labels
-
-        def stem(word: str) -> str:
-            return re.sub(r"(ing|ers?|ors?|ed|es|e|s)$", "", word.lower())
 
         in_labels = {stem(w) for label, _ in labels for w in label.split() if w not in _SMALL}
         shared = sorted({stem(piece.text) for piece in pieces} & in_labels)

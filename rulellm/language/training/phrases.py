@@ -23,6 +23,7 @@ ASIDES = (
     "childhood|to wide acclaim|before retiring|part-time|under a false name|in the rain|twice|for "
     "charity|despite heavy losses|on a shoestring budget|with a friend|as a teenager|every spring"
 ).split("|")
+_IDLE = "main|primary|current|actual|exact|known|recorded|listed|various|own|official|usual"
 _BOUNDS = {
     "number": {
         ">": "more than|over|above|greater than|in excess of|upwards of|higher than",
@@ -80,7 +81,8 @@ class Step(NamedTuple):
 class Phrases:
     """Builds one example. A method raises ``IndexError`` if the field lacks the words for it."""
 
-    def __init__(self, field: Field, rng: random.Random, missing: Entry | None) -> None:
+    def __init__(self, field: Field, rng: random.Random, missing: Entry | None, kind_nouns: list[str]) -> None:
+        self.kind_nouns = kind_nouns
         self.field, self.rng = field, rng
         self.missing = missing  # a relation that is spoken of, but left out of the schema
         self.steps = [Step(e, back) for e in field.relations.values() for back in (False, True)]
@@ -127,10 +129,13 @@ class Phrases:
     def noun(self, step: Step, many: bool = False) -> str:
         noun = self.rng.choice(step.nouns)
         self.nouns_used.add(english.singular(noun))
-        return self.mark(step, english.plural(noun) if many else english.singular(noun))
+        noun = english.plural(noun) if many else english.singular(noun)
+        return self.mark(step, f"{self.pick(_IDLE)} {noun}" if self.chance(0.05) else noun)
 
     def type_noun(self, type_: str, many: bool = False) -> str:
         noun = self.rng.choice(self.field.types[type_][1:])
+        if self.chance(0.12):  # any noun may name a kind
+            noun = self.rng.choice(self.kind_nouns)
         noun = english.plural(noun) if many else english.singular(noun)
         return f"[[{self.rng.choice(ADJECTIVES)}]] {noun}" if self.chance(0.025) else noun
 
@@ -163,6 +168,8 @@ class Phrases:
         program = f"{program} {step}"
         if step.nouns and self.chance(0.55):
             if article == "the" and self.chance(0.5 if len(inner.split()) < 6 else 0.05):
+                if inner[0] == "{" and self.chance(0.25):
+                    return f"{self.pick('|the ')}{inner} {self.noun(step, many)}", program
                 return f"{inner}'s {self.noun(step, many)}", program
             return (
                 f"{article} {self.noun(step, many)} {self.pick('of|' * 9 + 'for|in')} {inner}",
@@ -182,6 +189,10 @@ class Phrases:
                     f"{inner} {head}|{head} of {inner}|{head} {self.pick('in|from')} {inner}"
                 )
             return f"{head} of {inner}"
+        if form > 0.92 and inner[0] == "{":  # "Park-directed films"
+            past, slash, rest = self.verb(step).partition("/")
+            if slash and len(rest.split()) <= 3:
+                return f"{inner}{self.pick(' |-')}{self.mark(step, past)} {head}"
         if form < 0.35:
             return f"{head} {that} {self.fill(step, english.finite(self.verb(~step), many), inner)}"
         if form < 0.65:

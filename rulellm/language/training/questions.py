@@ -40,7 +40,7 @@ class Questions(Phrases):
 
     def _path(self) -> tuple[str, str]:
         step = self.rng.choice(self.steps)
-        depth = self.rng.choices([0, 1, 2], [40, 36, 24])[0]
+        depth = self.rng.choices([0, 1, 2], [32, 38, 30])[0]
         if self.literal(step.source) and self.chance(0.6):
             raise IndexError
         if self.chance(0.22):

@@ -107,12 +107,14 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Train the question and claim parser.")
     parser.add_argument("--out", type=Path, default=ADAPTER)
     parser.add_argument("--start", type=Path, help="an adapter to go on training")
+    parser.add_argument("--upper", action="store_true", help="leave the lower layers as they are: faster")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--hold-out", nargs="*", default=[], help="fields to test on, not train on")
     parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--seconds", type=float, default=1e9, help="finish sooner if need be")
     parser.add_argument("--batch", type=int, default=192)
     parser.add_argument("--rate", type=float, default=1e-3)
+    parser.add_argument("--seed", type=int, default=0, help="of the data")
     parser.add_argument("--rank", type=int, default=32)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args(arguments)
@@ -133,6 +135,10 @@ def main(arguments: list[str] | None = None) -> None:
     parameters = trained(network.to(device).eval())  # the data never repeats, so no dropout
     for name, tensor in load_file(options.start).items() if options.start else ():
         parameters[name].data.copy_(tensor)
+    if options.upper:
+        lower = re.compile(r"markers|echo|encoder\.encoder\.layer\.[012]\.")
+        for name in filter(lower.match, parameters):
+            parameters[name].requires_grad_(False)
     # Muon learns matrices from far fewer examples than Adam does.
     matrices = {n for n, p in parameters.items() if p.ndim == 2 and min(p.shape) > 2 and "." in n}
     optimisers = [
@@ -145,7 +151,7 @@ def main(arguments: list[str] | None = None) -> None:
         torch.optim.AdamW([p for n, p in parameters.items() if n not in matrices], options.rate),
     ]
     precision = torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) is torch.bfloat16)
-    data = Batches(seen, options.encoder, options.batch, 0)
+    data = Batches(seen, options.encoder, options.batch, 2 + options.seed)
     loader = DataLoader(data, batch_size=None, num_workers=options.workers)
     start, reported = time.monotonic(), 0
     for step, batch in enumerate(loader, 1):
