@@ -8,13 +8,12 @@ from rulellm.graph import Graph
 from rulellm.graph.facts import spans
 from rulellm.work import Array
 
-_SHARE = 0.06
-_ENOUGH = 15_000  # hidden facts wanted in all
+_ENOUGH = 260_000  # a smaller graph gets more folds, and a larger one hides a smaller share
 _MOST_FOLDS = 12
 
 
 def fold_count(graph: Graph) -> int:
-    return int(np.clip(round(_ENOUGH / (_SHARE * graph.size)), 1, _MOST_FOLDS))
+    return int(np.clip(round(_ENOUGH / graph.size), 1, _MOST_FOLDS))
 
 
 def _pair_keys(facts: Array) -> Array:
@@ -27,7 +26,8 @@ def draw(graph: Graph, facts: Array, valid: Array | None, rng: np.random.Generat
     keys = _pair_keys(facts)
     order = np.argsort(keys, kind="stable")
     low, high = keys[order].searchsorted(keys), keys[order].searchsorted(keys, "right")
-    share = min(_SHARE, 1.1 * _ENOUGH / len(facts))
+    dense = graph.size > 10 * len(graph.entities)  # and so can spare more
+    share = (0.09 if dense else 0.06) * min(1, 1.1 * _ENOUGH / len(facts))
     chance = np.full(len(facts), share)
     if valid is not None:
         # Match how often validation facts have each relation and an already linked pair.

@@ -58,6 +58,7 @@ def learn(
     found = Chains.join([given, found])
     log.debug("%d rules found", len(found))
     dense = len(graph.entities) <= embedding.MAX_ENTITIES and graph.size >= 4 * len(graph.entities)
+    dense &= work.left > graph.size / 50_000  # seconds; with fewer, it would learn nothing
     parts: list[Practice] = []
     shapes: list[Embedding] = []
     practice = work.share(0.65)

@@ -63,13 +63,13 @@ class Network:
         features: Array,
         step: Array,
         steps: int,
-        bounds: Array,
+        groups: tuple[Array, Array],
         loss: Loss,
         shape: tuple[int, int, int],
         rng: np.random.Generator,
         work: Work,
     ) -> Network:
-        """Train with AdamW on batches of whole groups; group i is ``bounds[i]:bounds[i + 1]``.
+        """Train with AdamW on batches of whole groups; ``groups`` are their first rows and sizes.
 
         ``shape`` gives the hidden units, the groups in a batch, and the number of updates.
         """
@@ -90,8 +90,8 @@ class Network:
             left = min(1 - (update - 1) / updates, work.left / allowed if 0 < allowed < 1e9 else 1)
             if not work.left and update > 30:
                 break
-            groups = rng.integers(len(bounds) - 1, size=batch)
-            group, rows = spans(bounds[groups], bounds[groups + 1] - bounds[groups])
+            drawn = rng.integers(len(groups[0]), size=batch)
+            group, rows = spans(groups[0][drawn], groups[1][drawn])
             x = features[rows].astype(np.float32)
             x -= network.mean
             x *= network.scale

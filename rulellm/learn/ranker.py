@@ -14,9 +14,8 @@ from rulellm.rules import kernels as k
 from rulellm.work import Array, Work
 
 _FEWEST = 150  # with fewer hidden facts found again, rules' own confidence is the better guide
-_SURE, _THINNED = 6, 0.25  # practice keeps the top of every list, and a share of the rest
+_SURE, _THINNED = 6, 0.16  # practice keeps the top of every list, and a share of the rest
 _PRIOR = -4  # the log-odds of being true that calibration starts from
-_EPOCHS = 6
 _EMPTY = 0.3  # queries with no hidden answer, for each that has one
 
 
@@ -74,6 +73,18 @@ def practise(evidence: Evidence, hidden: Graph, fold: int, work: Work) -> list[P
     return [result for result in results if result is not None and len(result.step)]
 
 
+def _gathered(parts: list[Practice]) -> Practice:
+    """Join the parts, letting go of each as it is copied, since they are most of the memory."""
+    end = sum(len(part.step) for part in parts)
+    data = Practice(*(np.empty((end, *column.shape[1:]), column.dtype) for column in parts[0]))
+    while parts:
+        part = parts.pop()
+        end -= len(part.step)
+        for whole, column in zip(data, part, strict=True):
+            whole[end : end + len(column)] = column
+    return data
+
+
 def _log_softmax(scores: Array, query: Array, weight: Array) -> Array:
     """Each row's share of its query, in which a row counts ``weight`` times."""
     scores = scores - per_query(np.maximum, scores, query)
@@ -82,7 +93,7 @@ def _log_softmax(scores: Array, query: Array, weight: Array) -> Array:
 
 def _with_scores(features: Array, scores: Array, share: Array) -> Array:
     share = np.maximum(share, -12)
-    return np.column_stack([features, scores, share, np.exp(share)]).astype(np.float32)
+    return np.hstack([features, np.column_stack([scores, share, np.exp(share)])], dtype=features.dtype)
 
 
 def _sigmoid(x: Array) -> Array:
@@ -121,14 +132,12 @@ class Ranker:
         """Train on ``parts``, which are consumed. ``missing`` is each relation's missing share."""
         if sum(part.hidden.sum() for part in parts) < _FEWEST:
             return cls([], [])
-        data = Practice(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-        parts.clear()
+        data = _gathered(parts)
         query = np.cumsum(data.opens) - 1
         answered = np.flatnonzero(per_query(np.logical_or, data.hidden, query))
-        bounds = np.append(np.flatnonzero(data.opens[answered]), len(answered))
-        features, hidden, weight = (
-            a[answered] for a in (data.features, data.hidden, data.row_weight)
-        )
+        sizes = np.bincount(query)[query[answered[data.opens[answered]]]]
+        groups = answered[data.opens[answered]], sizes
+        hidden, weight = data.hidden, data.row_weight
 
         def listwise(scores: Array, rows: Array, group: Array) -> Array:
             # Each hidden fact competes with the wrong candidates only, as in a filtered ranking.
@@ -142,10 +151,10 @@ class Ranker:
             shape = (
                 (64, 24)[member // 2 > 0],
                 64,
-                int(np.clip(len(bounds) * _EPOCHS // 64, 150, 3000)),
+                int(np.clip(len(sizes) * (5 if small else 10) // 64, 150, 3000)),
             )
-            rng, step = work.rng(8, member), data.step[answered]
-            return Network.fit(features, step, 2 * len(missing), bounds, listwise, shape, rng, work)
+            rng, steps = work.rng(8, member), 2 * len(missing)
+            return Network.fit(data.features, data.step, steps, groups, listwise, shape, rng, work)
 
         members = 4 if small else 2  # with little to learn from, narrower networks steady the mean
         ranker = cls(work.share(0.7).map(train, range(members), "Fitting the ranker"), [])
@@ -179,6 +188,6 @@ class Ranker:
 
         features = _with_scores(data.features[kept], scores[kept], share[kept])
         shape = (24, 2048, int(np.clip(len(kept) // 200, 300, 1000)))
-        bounds, steps = np.arange(len(kept) + 1), 2 * len(missing)
-        network = Network.fit(features, step, steps, bounds, positive_unlabelled, shape, rng, work)
+        groups, steps = (np.arange(len(kept)), np.ones(len(kept), int)), 2 * len(missing)
+        network = Network.fit(features, step, steps, groups, positive_unlabelled, shape, rng, work)
         return network
