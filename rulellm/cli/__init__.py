@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import os
 import sys
@@ -14,6 +15,8 @@ from rulellm.errors import InputError
 def main(argv: list[str] | None = None) -> int:
     """Exit status: 0 done, 1 an audit or check did not pass, 2 bad input."""
     args = make_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     log = logging.getLogger("rulellm")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)

@@ -10,6 +10,19 @@ import polars as pl
 from rulellm.errors import InputError, did_you_mean
 
 
+# Editors put these in unasked, so they do not make another name.
+_LOOKALIKES = {"\u00a0": " ", "\u2019": "'"}
+_PLAIN = str.maketrans(_LOOKALIKES)
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).translate(_PLAIN)
+
+
+def _keys(names: pl.Series) -> pl.Series:
+    return names.str.normalize("NFC").str.replace_many(_LOOKALIKES).alias("key")
+
+
 class Names:
     """Numbers things from 0. ``table`` has the columns id, label, description and aliases."""
 
@@ -41,17 +54,17 @@ class Names:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return dict(zip(self.table["id"].str.normalize("NFC"), range(len(self)), strict=True))
+        return dict(zip(_keys(self.table["id"]), range(len(self)), strict=True))
 
     def get(self, name: str) -> int | None:
-        """The number of an id, in either Unicode spelling."""
-        return self._numbers.get(unicodedata.normalize("NFC", name))
+        """The number of an id, in any spelling."""
+        return self._numbers.get(_key(name))
 
     def number(self, name: str) -> int:
         """The number of an id, or of a label that only one thing has."""
         if (found := self.get(name)) is not None:
             return found
-        same = self.table["label"].str.normalize("NFC") == unicodedata.normalize("NFC", name)
+        same = _keys(self.table["label"]) == _key(name)
         matches = same.arg_true().to_list()
         if len(matches) == 1:
             return int(matches[0])
@@ -63,21 +76,21 @@ class Names:
 
     def numbers(self, names: pl.Series) -> pl.Series:
         """The numbers of many ids at once, with -1 for an unknown one."""
-        keys = self.table["id"].str.normalize("NFC")
-        return names.str.normalize("NFC").replace_strict(
+        keys = _keys(self.table["id"])
+        return _keys(names).replace_strict(
             keys, pl.int_range(len(self), eager=True), default=-1, return_dtype=pl.Int32
         )
 
     @classmethod
     def of(cls, ids: pl.Series, labels: pl.DataFrame | None, kind: str) -> Names:
         """Name the distinct ``ids`` in sorted order, so that row order never matters."""
-        key = pl.col("id").str.normalize("NFC").alias("key")
-        table = ids.drop_nulls().unique().sort().to_frame("id").with_columns(key)
+        ids = ids.drop_nulls().unique().sort()
+        table = ids.to_frame("id").with_columns(_keys(ids))
         table = table.unique("key", keep="last", maintain_order=True)
         if labels is None:
             labels = pl.DataFrame(schema=dict.fromkeys(("id", "label", "description"), pl.String))
         label, description = pl.col("label").drop_nulls(), pl.col("description").drop_nulls()
-        labels = labels.group_by(key).agg(
+        labels = labels.group_by(_keys(labels["id"])).agg(
             label.first(), description.first(), aliases=label.slice(1)
         )
         return cls(

@@ -25,12 +25,12 @@ def mine(graph: Graph, work: Work) -> Chains:
     length = min(5 if degree < 8 else 3, 62 // bits)
     shares = _shares(graph)
     # In a small, sparse graph each rule fires seldom and costs little, so it takes many more.
-    more = int(np.clip(80_000 / (graph.size + 1), 1, 12)) if length > 3 else 1
+    more = int(np.clip(100_000 / (graph.size + 1), 1, 16)) if length > 3 else 1
 
     def mine_relation(relation: int, work: Work) -> Chains:
         facts = int(np.clip(shares[relation] * _FACTS / degree, 60, 3000))
         bodies = _discover(graph, relation, facts, length, bits, work.share(0.4))[
-            : _BODIES * min(more, 6)
+            : _BODIES * min(more, 10)
         ]
         weight = np.zeros((len(bodies), 2))
         for side in (0, 1):

@@ -177,7 +177,8 @@ def _read_leniently(path: str | os.PathLike[str], columns: Columns, needed: int)
     text = read_text(path)
     try:
         if "\0" in text:
-            raise InputError("line 1: not UTF-8 text. Save it as UTF-8.")
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise InputError(f"line {line}: a NUL byte, so not UTF-8 text. Save it as UTF-8.")
         separator = _separator("".join(islice(io.StringIO(text[:100_000]), _SAMPLE)), needed)
         table = _table(_split(text, separator), columns, needed)
     except InputError as error:
