@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 Array = NDArray[Any]
 T = TypeVar("T")
 U = TypeVar("U")
+_libraries = cache(ThreadpoolController)  # finding them takes longer than a query
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -75,16 +78,16 @@ class Work:
         self, task: Callable[[T, Work], U], items: Sequence[T], label: str | None = None
     ) -> list[U]:
         """Run ``task`` on every item, giving each an even share of the time that is left."""
+        # One BLAS thread a task: faster here, and sums no longer depend on the thread count.
         if len(items) <= 1:
-            return [task(item, self) for item in items]
-        from threadpoolctl import threadpool_limits
+            with _libraries().limit(limits=1, user_api="blas"):
+                return [task(item, self) for item in items]
 
         def run(position: int) -> U:
             result = task(items[position], self.share(self.threads / (len(items) - position)))
             bar.update()
             return result
 
-        # One BLAS thread a task: faster here, and sums no longer depend on the thread count.
         with progress(len(items), label) as bar, threadpool_limits(1, "blas"):
             pool = ThreadPoolExecutor(self.threads)
             try:
