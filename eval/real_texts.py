@@ -27,7 +27,10 @@ if __name__ == "__main__":
         clean = not record["errors"]
         counts[clean, audit.passed] += 1
         if clean != audit.passed:
-            print(f"{record['text']!r}\n  people: {record['errors']}\n  audit: {audit.reason}", file=sys.stderr)
+            print(
+                f"{record['text']!r}\n  people: {record['errors']}\n  audit: {audit.reason}",
+                file=sys.stderr,
+            )
     print(f"agreement {(counts[True, True] + counts[False, False]) / len(records):.3f}")
     for clean, name in ((True, "labelled clean"), (False, "labelled faulty")):
         print(f"{name}: {counts[clean, True]} pass, {counts[clean, False]} fail")

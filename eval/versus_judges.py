@@ -61,7 +61,9 @@ def main() -> None:
         "nli": by_nli,
     }
     graphs = {folder: Reasoner.open(Path(folder, "graph.tsv")) for folder in sys.argv[1:]}
-    records = [r | {"graph": f} for f in graphs for r in read_all(Path(f, "texts.jsonl"), audits.FIELDS)]
+    records = [
+        r | {"graph": f} for f in graphs for r in read_all(Path(f, "texts.jsonl"), audits.FIELDS)
+    ]
     for name, method in methods.items():
 
         def score(record: Record) -> Record:

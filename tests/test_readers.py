@@ -59,7 +59,10 @@ def test_repeats_and_unicode_spellings_are_one_fact():
 
 
 def test_a_hard_space_or_a_curly_apostrophe_makes_no_new_name():
-    assert Graph.from_table(read_triples([("L O'D", "r", "x"), ("L\u00a0O\u2019D", "r", "x")])).size == 1
+    assert (
+        Graph.from_table(read_triples([("L O'D", "r", "x"), ("L\u00a0O\u2019D", "r", "x")])).size
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

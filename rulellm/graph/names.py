@@ -9,7 +9,6 @@ import polars as pl
 
 from rulellm.errors import InputError, did_you_mean
 
-
 # Editors put these in unasked, so they do not make another name.
 _LOOKALIKES = {"\u00a0": " ", "\u2019": "'"}
 _PLAIN = str.maketrans(_LOOKALIKES)

@@ -154,7 +154,9 @@ def _compile(work: Work) -> None:
     """Run the kernels once on a toy graph, so that compiling them is not charged to the deadline."""
     toy = Graph.from_table(read_triples((a, r, b) for a in "abc" for r in "pq" for b in "bcd"))
     chains = paths.mine(toy, work)
-    Evidence(toy, chains, [Embedding.fit(toy, work)]).gather(0, np.zeros(1, int), np.array([[0, 0]]))
+    Evidence(toy, chains, [Embedding.fit(toy, work)]).gather(
+        0, np.zeros(1, int), np.array([[0, 0]])
+    )
 
 
 def _read_rules(path: PathLike, table: pl.DataFrame) -> list[tuple[int, Rule]]:

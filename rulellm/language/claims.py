@@ -24,6 +24,7 @@ _DENIAL = re.compile(
 )
 # All that a sentence may consist of, to be passed over as making no claim.
 _CHAT = STOP_WORDS | set(
+    "glance "
     "absolutely additional again answer answers anything ask asked asking assist "
     "assistance available based "
     "below certainly check clarification clear correct course curious d data day "
@@ -182,7 +183,9 @@ class Claims:
             except UntranslatableError:
                 continue
             queries += [] if syntax.unsafe(query.body, set(query.variables)) else [query]
-        total = parse.mentions[root.children[1].arg].value if root.op == "total" else None
+        total = (
+            parse.mentions[root.children[1].arg].value if any(q.count for q in queries) else None
+        )
         names = [entity for entities in options.values() for entity in entities]
         note = None if queries else "it matches none of the graph's relations"
         return Assertion(

@@ -37,6 +37,8 @@ STOP_WORDS = set(
     "were what when where which "
     "who whom whose why with yes you".split()
 )
+_TYPING = re.compile(r"type|class|kind|instance|label|^is.?a$", re.IGNORECASE)
+_CATEGORIES = 40
 _LONGEST = 24  # words in a name
 _FREQUENT = 6000  # the encoder's vocabulary is sorted by frequency
 
@@ -192,11 +194,24 @@ class Linker:
         plain = len(keys) <= 3 and all(
             self._common(key, _FREQUENT if len(keys) > 1 or initial else 20_000) for key in keys
         )
+        plain &= not self._is_category(entities[0]) or keys[0] in self._schema_words
         return [
             Span(
                 start, end, surface, "maybe" if plain and not capital else "entity", tuple(entities)
             )
         ]
+
+    def _is_category(self, entity: int) -> bool:
+        """Whether an entity is one of a few values, such as "bronze": then its word is a condition.
+
+        The names of types are not, since "which company" only says what kind of answer is wanted.
+        """
+        graph = self.graph
+        return self._is_value(entity) and all(
+            len(graph.sources(step)) <= _CATEGORIES
+            and not _TYPING.search(graph.relations.labels[step // 2])
+            for step in graph.steps_of(entity)
+        )
 
     def _miscased(self, span: Span) -> bool:
         labels = self.graph.entities.labels

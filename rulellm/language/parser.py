@@ -14,11 +14,12 @@ import numpy as np
 import torch
 
 from rulellm.language import network
+from rulellm.language.direction import is_tail, root
 from rulellm.language.lessons import Lesson, of_kind
 from rulellm.language.linker import STOP_WORDS, Linker, Span
 from rulellm.language.network import MAX_STEPS, Piece
 from rulellm.language.program import ARITY, COMPARISONS, Node, trees
-from rulellm.language.wording import Wording, humanise, stem
+from rulellm.language.wording import Wording, humanise
 from rulellm.work import Array
 
 MAX_WORDS = 150  # in one sentence
@@ -76,10 +77,10 @@ class Parser:
             self.labels += [(2 * graph.relations.number(r) + back, humanise(a)) for a, r in taught]
         names = [(graph.entities.number(e), alias) for alias, e in of_kind(lessons, "entities")]
         words = {word for _, phrase in self.labels for word in phrase.split()}
-        self._by_stem: dict[str, set[int]] = {}
+        self._by_root: dict[str, set[int]] = {}
         for step, phrase in self.labels:
             for word in set(phrase.split()) - STOP_WORDS:
-                self._by_stem.setdefault(stem(word), set()).add(step // 2)
+                self._by_root.setdefault(root(word), set()).add(step // 2)
         self.linker = Linker(graph, names, self.reader.vocabulary, words)
 
     @cached_property
@@ -123,8 +124,8 @@ class Parser:
 
     def _echoes(self, spans: list[Span]) -> list[set[int]]:
         """For each word that repeats a word of some labels, those labels' relations."""
-        stems = (stem(span.text) for span in spans if span.kind in (None, "maybe"))
-        return [self._by_stem[word] for word in stems if word in self._by_stem]
+        roots = (root(span.text) for span in spans if span.kind in (None, "maybe"))
+        return [self._by_root[word] for word in roots if word in self._by_root]
 
     def parse(self, mode: str, spans: list[Span], most: int = 4) -> Parse:
         """``mode`` is "question" or "statement"."""
@@ -148,7 +149,15 @@ class Parser:
 
             def odds(program: tuple[int, ...]) -> Array:
                 previous = torch.cat([actions[:1], actions[list(program)]])[None]
-                return self.network.decode(encoded, previous)[0, -1, actions].log_softmax(0).numpy()
+                chances = self.network.decode(encoded, previous)[0, -1, actions].softmax(0).numpy()
+                if program and choices[program[-1]].op == "mention":
+                    _turn(
+                        chances[-2 * len(schema) :],
+                        spans,
+                        mentions[choices[program[-1]].arg],
+                        schema,
+                    )
+                return np.log(chances + 1e-30)
 
             sets = list(map(self._mention_set, mentions))
             search = _Search(self, mode, choices, sets, self._echoes(spans))
@@ -156,6 +165,16 @@ class Parser:
         unsupported, owners = np.zeros(len(spans) + 1), layout.owners
         np.maximum.at(unsupported, owners, encoded.unsupported[0, : len(owners)].sigmoid().numpy())
         return Parse(spans, mentions, readings, unsupported[:-1])
+
+
+def _turn(chances: Array, spans: list[Span], name: Span, schema: list[tuple[int, str]]) -> None:
+    """Move each relation's chance to the direction from ``name`` that grammar gives, if it does."""
+    for pair, (_, label) in zip(chances.reshape(-1, 2), schema, strict=True):
+        if pair.sum() > 1e-3 and (back := is_tail(spans, spans.index(name), label)) is not None:
+            pair[int(back)], pair[1 - back] = (
+                pair.sum() - 0.02 * pair[1 - back],
+                0.02 * pair[1 - back],
+            )
 
 
 @dataclass

@@ -30,6 +30,14 @@ class Translator:
         self._names = map(inner_variable, count())
 
     def query(self, root: Node) -> Query:
+        counted = root.children[0]
+        if (
+            counted.op == "step"
+            and not counted.arg % 2
+            and self.graph.literal_kind(counted.arg // 2)
+        ):
+            # "How many seats" asks for a stored number, not for how many numbers there are.
+            root = root._replace(op={"count": "list", "total": "is"}.get(root.op, root.op))
         if root.op in ("list", "count", "total"):
             return Query((_ANSWER,), self._about(root.children[0], _ANSWER), root.op != "list")
         first, second = root.children
@@ -124,6 +132,8 @@ class Translator:
 
     def _extreme(self, node: Node, subject: Term) -> Body:
         measure = node.children[0]
+        if self._named(measure.children[0]):
+            raise UntranslatableError  # the greatest of one
         member = subject if isinstance(subject, Var) else next(self._names)
         value = next(self._names)
         body = self._about(measure.children[0], member)

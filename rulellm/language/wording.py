@@ -11,7 +11,7 @@ import numpy as np
 from rulellm.graph import Graph
 from rulellm.rules.syntax import Atom, Rule, Term
 
-_PREPOSITIONS = set(
+PREPOSITIONS = set(
     "about after against among as at before between by for from in into near of on over through "
     "to under upon with within".split()
 )
@@ -30,6 +30,8 @@ _ACTIVE = set(
     "played served starred studied voted worked collaborated originated premiered".split()
 )
 _PLURAL_NOUN = re.compile(
+    r"(?!(mentor|sponsor|monitor|tutor|mirror|hono|represent|present|prevent|implement|rent|grant)u?r?s"
+    r"|(want|assist|consist|list|mention|bring|oversee|see|discus|pas|proces|surpas)s$)"
     r"\w*(ss|us|is|ents|ants|ors|ists|ions|ings|ities|ics|ees)|(own|memb|"
     r"writ|sist|broth|daught|play"
     r"|produc|partn|custom|suppli|charact)ers|friends|genres|languages|tags|skills|"
@@ -75,7 +77,7 @@ def _is_verb(word: str) -> bool:
 
 def is_noun(phrase: str) -> bool:
     words = phrase.split() or [phrase]
-    return not (_is_verb(words[0]) or words[-1] in _PREPOSITIONS or _PARTICIPLE.fullmatch(words[0]))
+    return not (_is_verb(words[0]) or words[-1] in PREPOSITIONS or _PARTICIPLE.fullmatch(words[0]))
 
 
 def series(items: Sequence[str]) -> str:
@@ -119,7 +121,7 @@ class Wording:
             return f"the {phrase} of {head} {'are' if len(tails) > 1 else 'is'} {tail}"
         participle = _PARTICIPLE.fullmatch(first) and first not in _ACTIVE
         literal = self.graph.literal_kind(relation) is not None
-        if participle and (last in _PREPOSITIONS or (literal and first == last)):
+        if participle and (last in PREPOSITIONS or (literal and first == last)):
             past = last == "by" or first == "born" or literal
             be = ("were" if many else "was") if past else ("are" if many else "is")
             return f"{head} {be} {phrase}{' in' * (first == last)} {tail}"

@@ -93,7 +93,9 @@ def _log_softmax(scores: Array, query: Array, weight: Array) -> Array:
 
 def _with_scores(features: Array, scores: Array, share: Array) -> Array:
     share = np.maximum(share, -12)
-    return np.hstack([features, np.column_stack([scores, share, np.exp(share)])], dtype=features.dtype)
+    return np.hstack(
+        [features, np.column_stack([scores, share, np.exp(share)])], dtype=features.dtype
+    )
 
 
 def _sigmoid(x: Array) -> Array:

@@ -50,7 +50,9 @@ class Examples:
         field = rng.choice(self.fields)
         names, asking = list(field.relations), rng.random() < 0.58
         missing = field.relations[rng.choice(names)] if rng.random() < 0.55 else None
-        writer: Questions | Statements = (Questions if asking else Statements)(field, rng, missing, self.kinds)
+        writer: Questions | Statements = (Questions if asking else Statements)(
+            field, rng, missing, self.kinds
+        )
         if rng.random() < 0.16:
             missing = None
             text, program = rng.choice(
@@ -186,7 +188,9 @@ class Examples:
             label = re.sub(r"^(is|was) (an? |the )?", "", label) if rng.random() < 0.7 else label
         elif form < 0.3 and own:
             number = rng.choice([english.singular, english.singular, english.plural])
-            label = rng.choice(["{}", "{}", "has {}", "has {}", "in {}"]).format(number(rng.choice(own)))
+            label = rng.choice(["{}", "{}", "has {}", "has {}", "in {}"]).format(
+                number(rng.choice(own))
+            )
         elif form < 0.36 and other:
             # Graphs differ on whether a bare noun names the head; types then settle the matter.
             forms = ["{} of", "{} of", "is {} of"] + ["{}"] * (entry.ends[0] != entry.ends[1])

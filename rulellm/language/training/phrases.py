@@ -81,7 +81,9 @@ class Step(NamedTuple):
 class Phrases:
     """Builds one example. A method raises ``IndexError`` if the field lacks the words for it."""
 
-    def __init__(self, field: Field, rng: random.Random, missing: Entry | None, kind_nouns: list[str]) -> None:
+    def __init__(
+        self, field: Field, rng: random.Random, missing: Entry | None, kind_nouns: list[str]
+    ) -> None:
         self.kind_nouns = kind_nouns
         self.field, self.rng = field, rng
         self.missing = missing  # a relation that is spoken of, but left out of the schema

@@ -107,7 +107,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Train the question and claim parser.")
     parser.add_argument("--out", type=Path, default=ADAPTER)
     parser.add_argument("--start", type=Path, help="an adapter to go on training")
-    parser.add_argument("--upper", action="store_true", help="leave the lower layers as they are: faster")
+    parser.add_argument(
+        "--upper", action="store_true", help="leave the lower layers as they are: faster"
+    )
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--hold-out", nargs="*", default=[], help="fields to test on, not train on")
     parser.add_argument("--steps", type=int, default=6000)

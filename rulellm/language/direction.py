@@ -1,0 +1,83 @@
+"""Which end of a relation a name stands at, where a sentence uses the relation's own word.
+
+Grammar settles this more surely than the parser does, and a reversed reading is its worst mistake.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rulellm.language.linker import STOP_WORDS, Span
+from rulellm.language.wording import PREPOSITIONS, is_noun, stem
+
+_BE = {"is", "was", "are", "were", "been"}
+_HELPERS = {
+    "does",
+    "did",
+    "do",
+    "has",
+    "had",
+    "have",
+    "not",
+    "never",
+    "also",
+    "who",
+    "which",
+    "that",
+    ",",
+}
+_ARTICLES = {"the", "a", "an"}
+
+
+def root(word: str) -> str:
+    """The same for "mentor", "mentors" and "mentored"."""
+    return stem(stem(word)).rstrip("iy")
+
+
+def is_tail(spans: Sequence[Span], at: int, label: str) -> bool | None:
+    """Whether the name at ``at`` is the tail of the relation with this label; None if unclear."""
+    parts = [word for word in label.split() if word not in STOP_WORDS | PREPOSITIONS]
+    words = ["" if span.kind == "entity" else span.text.lower() for span in spans]
+    last = label.split()[-1]
+    role = is_noun(label) or (label.startswith("has ") and last not in PREPOSITIONS)
+    for place in sorted(range(len(words)), key=lambda place: abs(place - at)):
+        if (
+            place == at
+            or len(parts) != 1
+            or not words[place]
+            or root(words[place]) != root(parts[0])
+        ):
+            continue
+        between = set(words[min(at, place) + 1 : max(at, place)])
+        before, after = words[place - 1] if place else "", "".join(words[place + 1 : place + 2])
+        if last in PREPOSITIONS - {"by", "of"}:  # "works at", "based in": the head comes first
+            if at < place:
+                return False if between <= _BE | _HELPERS else None
+            return True if between - _ARTICLES == {last} else None
+        if at and words[at - 1] in ("does", "did") and place == at + 1:
+            return role or last == "by"
+        doer = _is_doer(at < place, between, before, words[place], after)
+        return None if doer is None else doer == (role or last == "by")
+    return None
+
+
+def _is_doer(first: bool, between: set[str], before: str, word: str, after: str) -> bool | None:
+    """Whether a name does the verb or holds the role, from the words between it and that word."""
+    if not first:
+        between = between - _ARTICLES
+        if between == {"by"}:
+            return True
+        return (
+            False
+            if between == {"of"} or (not between and word.endswith(("s", "ed", "ing")))
+            else None
+        )
+    if "s" in between and len(between) == 2:  # "Ann's mentor"
+        return False
+    if before in _ARTICLES:  # "Ann is the mentor of"
+        return True if after == "of" and between <= _BE | _ARTICLES | {"not", ","} else None
+    if not between <= _BE | _HELPERS:
+        return None
+    if after == "by" or (between & _BE and not word.endswith("ing")):
+        return False
+    return True if after not in ("", "?") or between or word.endswith("ed") else None
