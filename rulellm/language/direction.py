@@ -78,6 +78,8 @@ def _is_doer(first: bool, between: set[str], before: str, word: str, after: str)
         return True if after == "of" and between <= _BE | _ARTICLES | {"not", ","} else None
     if not between <= _BE | _HELPERS:
         return None
-    if after == "by" or (between & _BE and not word.endswith("ing")):
+    if after == "by":
         return False
+    if between & _BE and not word.endswith("ing"):  # "was founded in" may be the label's own sense
+        return None
     return True if after not in ("", "?") or between or word.endswith("ed") else None

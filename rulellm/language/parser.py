@@ -44,6 +44,7 @@ class Parse:
     spans: list[Span]
     mentions: list[Span]
     readings: list[Reading]  # best first
+    echoed: set[int]  # the relations whose own words the sentence uses
     unsupported: Array  # for each span, the chance that the graph cannot express it
 
 
@@ -160,11 +161,11 @@ class Parser:
                 return np.log(chances + 1e-30)
 
             sets = list(map(self._mention_set, mentions))
-            search = _Search(self, mode, choices, sets, self._echoes(spans))
+            search = _Search(self, mode, choices, sets, echoes := self._echoes(spans))
             readings = search.run(odds, most)
         unsupported, owners = np.zeros(len(spans) + 1), layout.owners
         np.maximum.at(unsupported, owners, encoded.unsupported[0, : len(owners)].sigmoid().numpy())
-        return Parse(spans, mentions, readings, unsupported[:-1])
+        return Parse(spans, mentions, readings, set().union(*echoes), unsupported[:-1])
 
 
 def _turn(chances: Array, spans: list[Span], name: Span, schema: list[tuple[int, str]]) -> None:

@@ -16,6 +16,7 @@ from rulellm.rules.syntax import Query
 
 UNSUPPORTED = 0.6  # from here, a word counts as one that the graph cannot express
 _FLOOR = 0.08  # a reading less likely than this is no reading
+_GUESS = 0.2  # the same, where it takes some word for a synonym of a label
 _GIVE_UP = 3.0  # how many times likelier than the best reading "none" must be
 
 
@@ -115,7 +116,9 @@ class Questions:
         doubt = sum(r.probability for r in parse.readings if not r.trees)
         flagged = list(runs(spans, (parse.unsupported >= UNSUPPORTED).tolist()))
         likely = sum(r.probability for r in usable)
-        if likely < _FLOOR or doubt > _GIVE_UP * likely or (flagged and doubt > likely):
+        steps = [node.arg for r in usable[:1] for node in r.trees[0].walk() if node.op == "step"]
+        guessed = any(step // 2 not in parse.echoed for step in steps)
+        if likely < (_GUESS if guessed else _FLOOR) or doubt > _GIVE_UP * likely or (flagged and doubt > likely):
             return Understanding(problem=self._problem(question, parse))
         candidates: list[Candidate] = []
         for reading in usable:
