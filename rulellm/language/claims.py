@@ -17,7 +17,7 @@ from rulellm.rules import syntax
 from rulellm.rules.syntax import Query
 
 _UNSUPPORTED = 0.6
-_FLOOR = 0.15
+_FLOOR = 0.3  # a reading less likely than this is no reading
 _DENIAL = re.compile(
     r"not|never|neither|nor|no|t|cannot|without|false|untrue|wrong|incorrect|rather|"
     r"instead|unlike|former|formerly|ex"

@@ -118,7 +118,11 @@ class Questions:
         likely = sum(r.probability for r in usable)
         steps = [node.arg for r in usable[:1] for node in r.trees[0].walk() if node.op == "step"]
         guessed = any(step // 2 not in parse.echoed for step in steps)
-        if likely < (_GUESS if guessed else _FLOOR) or doubt > _GIVE_UP * likely or (flagged and doubt > likely):
+        if (
+            likely < (_GUESS if guessed else _FLOOR)
+            or doubt > _GIVE_UP * likely
+            or (flagged and doubt > likely)
+        ):
             return Understanding(problem=self._problem(question, parse))
         candidates: list[Candidate] = []
         for reading in usable:
