@@ -118,7 +118,7 @@ def test_the_example(example):
     assert ids(reply) == ["Farah Merriman", "Lena Calloway", "Mara Quill"]
     reply = proven(example, example.ask("Where does Mara Quill live?"))
     assert (ids(reply), reply.answers[0].status) == (["Larkhaven"], "inferred")
-    assert example.rules("where people live", top=1)[0].rule.head.relation == "lives_in"
+    assert example.rules("who is whose spouse", top=1)[0].rule.head.relation == "married_to"
 
 
 @pytest.mark.parametrize(

@@ -97,9 +97,18 @@ class Knowledge:
                 items, texts = np.arange(len(self.graph.relations)), self.wording.phrases
             else:
                 items = self._indexed_rules()
-                texts = [self.wording.rule(self.rule(number)) for number in items]
+                texts = [self._rule_text(self.rule(number)) for number in items]
             self.searches[kind] = Search.build(items, texts, self.work, f"Indexing {kind}")
         return self.searches[kind]
+
+    def _rule_text(self, rule: Rule) -> str:
+        """A rule is about what it concludes, so that comes first, and twice."""
+        topic = (
+            self.wording.phrases[self.graph.relations.number(rule.head.relation)]
+            if rule.head
+            else ""
+        )
+        return f"{topic}: {topic}. {self.wording.rule(rule)}"
 
     def _indexed_rules(self) -> Array:
         chains = self.model.chains

@@ -59,7 +59,7 @@ class Local:
             self._cache.crop(shared - self._cache.get_seq_length())
         else:
             self._cache = fresh
-        return {"past_key_values": self._cache, "prompt_lookup_num_tokens": 10}
+        return {"cache": self._cache, "prompt_lookup_num_tokens": 10}
 
     def reply(self, messages: Messages, max_tokens: int) -> str:
         with self._lock, torch.inference_mode():
