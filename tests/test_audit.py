@@ -20,6 +20,7 @@ S, INF, C, U = "stated", "inferred", "contradicted", "unknown"
         ("Norvale is based in Port Sable. The weather there is dreadful.", None, False, [S, U]),
         ("Norvale acquired Quexley Forge.", None, False, [U]),
         ("Eastwick", "Where is Norvale Labs based?", True, [S]),
+        ("Norvale Labs is in Eastwick.", "Where is Norvale Labs based?", True, [S]),
         ("Port Sable.", "Where is Norvale Labs based?", False, [C]),
         ("It is based in Eastwick.", "Where is Norvale Labs based?", True, [S]),
         ("Norvale is based in Port Sable.", "Who manages Liam O'Dea?", False, [S]),

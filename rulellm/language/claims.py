@@ -106,11 +106,12 @@ class Claims:
         words = {fold(s.text) for s in spans if s.kind in (None, "maybe") and s.text[0].isalnum()}
         named = [s for s in spans if s.kind not in (None, "maybe")]
         if self.answering and _is_bare(spans) and (named or not words <= STOP_WORDS):
-            yield from (
-                Assertion((s.start, s.end), bare=s)
-                for s in spans
-                if s.kind and (s in named or fold(s.text) not in STOP_WORDS)
+            given = [s for s in spans if s.kind and (s in named or fold(s.text) not in STOP_WORDS)]
+            # In "Ember is a comedy", the first name only repeats the question.
+            repeats = (
+                given[1:] and spans[1].text in ("is", "was") and given[0].entities in self._recent
             )
+            yield from (Assertion((s.start, s.end), bare=s) for s in given[bool(repeats) :])
             return
         heading = spans[-1].text not in ".!" and len(named) == 1
         if words <= _CHAT and (

@@ -9,8 +9,8 @@ from rulellm.reason.predictor import Predictor
 from rulellm.reason.sources import NOTHING, Pairs, Stated
 from rulellm.work import Array
 
-_BEAM = 10  # entities whose guesses are followed at one step of a ranked query
-_TESTED = 200
+_BEAM = 5  # entities whose guesses are followed at one step of a ranked query
+_TESTED = 120
 
 
 def _ends(subjects: Array, step: int, entities: Array) -> tuple[Array, Array]:

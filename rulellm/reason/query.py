@@ -48,11 +48,11 @@ def guesses(engine: Engine, query: Query, least: float) -> Table:
     parts += [Guessed(engine.predictor, engine.stated)] if engine.model.mined else []
     facts = Union(*parts)
     join = Join(engine.graph, lambda _: facts, engine.known(least))
-    # A beam sees only what its first atom proposes, so each named entity gets a turn at the start.
+    # A beam sees only what its first atom proposes, so two named entities get a turn at the start.
     anchored = [a for a in query.body if isinstance(a, Atom) and len(syntax.variables(a)) == 1]
     if any(isinstance(literal, Extreme) for literal in query.body):
         anchored = []
-    tables = [join.solve(query.body, set(query.variables), first=a) for a in anchored[:4] or [None]]  # type: ignore[list-item]
+    tables = [join.solve(query.body, set(query.variables), first=a) for a in anchored[:2] or [None]]  # type: ignore[list-item]
     return Table.stack(tables, query.variables).best(query.variables)
 
 
@@ -68,7 +68,7 @@ def answer(engine: Engine, query: Query, least: float, top: int | None = None) -
         table, least = both.best(query.variables), 0
     order = np.argsort(-table.score, kind="stable")
     if top is not None:
-        order = order[: (table.score == 1).sum() + 2 * top + 10]
+        order = order[: (table.score == 1).sum() + top + 3]
     used = [table.facts(row) for row in order]
     found = engine.support((fact for facts in used for fact in facts), least)
     absent = list(dict.fromkeys(str(n) for n in negations if isinstance(n, Not)))
