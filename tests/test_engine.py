@@ -150,8 +150,10 @@ def test_text_suggests_what_no_rule_reaches(write):
     assert (best.id, best.status, best.proofs) == ("whale", "suggested", [])
 
 
-def test_suspects_are_the_corrupted_facts():
+def test_facts_that_break_a_constraint_are_the_first_suspects(write):
     stated, _ = society(300, 0.0)
     wrong = [(h, r, "land0") for h, r, t in stated if r == "citizen_of" and t == "land1"][:4]
-    kg = Reasoner.build([f for f in stated if (f[0], f[1], "land0") not in wrong] + wrong)
-    assert set(wrong) <= {fact for fact, _ in kg.suspects(30)}
+    kg = Reasoner.build(
+        stated + wrong, rules=write(":- citizen_of(X, A), citizen_of(X, B), A != B.")
+    )
+    assert set(wrong) <= {fact for fact, _ in kg.suspects(8)}

@@ -34,16 +34,16 @@ def test_average_precision():
 
 def test_eval_link_on_a_case_worked_out_on_paper(cli, write, tmp_path):
     write("a\tp\tb\nc\tp\td\na\tq\tb\n", "train.tsv")
-    write("c\tq\td\nz\tnew\ta\n", "test.tsv")
+    write("c\tq\td\nz\tnew\ty\n", "test.tsv")
     rules = write("q(X, Y) :- p(X, Y).")
     (result,) = cli("eval", "link", tmp_path, "--rules", rules, "--miner", "none", "--json").rows
     # The rule puts both ends of the first fact first. Nothing is known of the second, with its
-    # unseen entity and relation, so each of its ends ties with all five entities: rank 3.
+    # unseen entities and relation, so each of its ends ties with all six entities: rank 3.5.
     assert result == pytest.approx(
         {
-            "mrr": (2 + 2 / 3) / 4,
+            "mrr": (2 + 2 / 3.5) / 4,
             "hits@1": 0.5,
-            "hits@3": 1,
+            "hits@3": 0.5,
             "hits@10": 1,
             "amri": 0.5,
             "queries": 4,
