@@ -110,13 +110,14 @@ def main() -> None:
 
     from matplotlib.figure import Figure
 
-    axes = Figure(figsize=(6, 3.4), layout="constrained").subplots()
+    figure = Figure(figsize=(6, 3.4), layout="constrained")
+    axes = figure.subplots()
     for name, points in curves.items():
         axes.plot(*zip(*points, strict=True), "o-", label=name)
     axes.set(xlim=0, xlabel="wall seconds, from files to a ranked test set", ylabel="filtered MRR")
     axes.set_title(f"{args.folder.name}, {args.threads} threads")
     axes.legend()
-    axes.figure.savefig(args.plot, dpi=110)  # type: ignore[union-attr]
+    figure.savefig(args.plot, dpi=110)
 
 
 if __name__ == "__main__":
